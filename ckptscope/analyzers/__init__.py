@@ -1,0 +1,1 @@
+"""Artifact in, result out."""

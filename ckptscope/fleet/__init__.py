@@ -1,0 +1,1 @@
+"""Many artifacts at once, in local processes or on Dask."""

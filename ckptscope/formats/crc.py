@@ -1,0 +1,32 @@
+"""CRC32C, as TensorFlow stores it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from fastcrc import crc32
+
+_MASK_DELTA = 0xA282EAD8
+
+
+def crc32c(data: bytes, running: int = 0) -> int:
+    return crc32.iscsi(data, running)
+
+
+def crc_of_chunks(chunks: Iterable[bytes], running: int = 0) -> int:
+    for chunk in chunks:
+        running = crc32.iscsi(chunk, running)
+    return running
+
+
+def mask(crc: int) -> int:
+    return (((crc >> 15) | (crc << 17)) + _MASK_DELTA) & 0xFFFFFFFF
+
+
+def unmask(stored: int) -> int:
+    rotated = (stored - _MASK_DELTA) & 0xFFFFFFFF
+    return ((rotated >> 17) | (rotated << 15)) & 0xFFFFFFFF
+
+
+def masked_bytes(crc: int) -> bytes:
+    return mask(crc).to_bytes(4, "little")

@@ -1,0 +1,143 @@
+"""The groups, attributes and datasets of an HDF5 file, as plain records.
+
+The HDF5 library crashes or hangs on some damaged files, so it runs in a worker process (`hdf5_worker`). The worker
+is given no path: it asks this process for byte ranges, wherever they come from.
+"""
+
+from __future__ import annotations
+
+import atexit
+import math
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from ckptscope.errors import DamagedError, LimitError, TruncatedError
+from ckptscope.formats.dtypes import item_size, swap_bytes
+from ckptscope.formats.limits import MAX_FILLED_BYTES, MAX_FILLED_STRINGS
+from ckptscope.formats.slices import iter_blocks
+from ckptscope.storage.files import CHUNK_BYTES, File
+
+SIGNATURE = b"\x89HDF\r\n\x1a\n"
+_STRINGS_AT_ONCE = 1 << 16
+
+
+class Dataset(NamedTuple):
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+    extents: tuple[tuple[int, int], ...]  # the offset and length of each stored piece
+    is_plain: bool  # one extent holds the values as they are
+    big_endian: bool
+    is_external: bool  # the values lie in other files, which are never opened
+
+
+class Tree(NamedTuple):
+    datasets: list[Dataset]
+    attributes: dict[str, dict[str, Any]]  # by path, for every group and each dataset that has any; "" is the root
+    links: dict[str, str]  # soft and external links, and second names of an object, with where each leads
+    outside: dict[str, str]  # links and datasets that lead to other files, with the file that each names
+    broken: dict[str, str]  # objects that could not be read, with the library's words
+
+
+class _Worker:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._process: subprocess.Popen[bytes] | None = None
+        self._owner = 0
+        atexit.register(self._stop)
+
+    def _stop(self) -> None:
+        process, self._process = self._process, None
+        if process and self._owner == os.getpid():
+            process.kill()
+            with suppress(OSError, ValueError):
+                process.communicate()
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        # After a fork, the pipes belong to the parent.
+        if self._process is None or self._owner != os.getpid() or self._process.poll() is not None:
+            # -I keeps the current folder, which may be the untrusted model's, off the module path.
+            boot = "import sys; sys.path[:] = sys.argv[1:]; from ckptscope.formats.hdf5_worker import serve; serve()"
+            package_root = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+            self._owner = os.getpid()
+            self._process = subprocess.Popen(
+                [sys.executable, "-I", "-c", boot, *filter(None, sys.path), package_root],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                env={**os.environ, "OPENBLAS_NUM_THREADS": "1", "HDF5_PLUGIN_PRELOAD": "::"},
+            )
+        return self._process
+
+    def call(self, file: File, job: str, *arguments: Any) -> Any:
+        with self._lock:
+            process = self._start()
+            assert process.stdin and process.stdout
+            message: Any = (job, file.size, arguments)
+            try:
+                while True:
+                    pickle.dump(message, process.stdin)
+                    process.stdin.flush()
+                    kind, answer = pickle.load(process.stdout)
+                    if kind != "read":
+                        break
+                    message = file.read(*answer)
+            except BaseException as error:
+                self._stop()
+                if isinstance(error, EOFError | OSError | pickle.UnpicklingError):
+                    raise DamagedError(file.path, "is so damaged that the HDF5 library crashes or hangs") from error
+                raise
+        if kind == "limit":
+            raise LimitError(file.path, answer)
+        if kind == "failed":
+            raise DamagedError(file.path, f"the HDF5 structure is damaged: {answer}")
+        return answer
+
+
+_worker = _Worker()
+
+
+def declared_size(file: File) -> int | None:
+    """The size that the superblock states, where it has the usual 8-byte offsets."""
+    head = file.head(56)
+    if not head.startswith(SIGNATURE) or len(head) < 56 or head[13 if head[8] < 2 else 9] != 8:
+        return None
+    start = {0: 40, 1: 44}.get(head[8], 28)
+    return int.from_bytes(head[start : start + 8], "little")
+
+
+def read_tree(file: File, *, pad: bool = False) -> Tree:
+    """With `pad`, a cut file is read as if zeros followed, and the objects that lay there come out as `broken`."""
+    if file.head(4) == SIGNATURE[:4] and file.size >= len(SIGNATURE) and file.head(8) != SIGNATURE:
+        cause = "its line endings were converted, as by a text-mode transfer or Git's autocrlf"
+        raise DamagedError(file.path, cause, code="line-endings")
+    declared = declared_size(file) or 0
+    if (declared > file.size and not pad) or file.size < 56:
+        expected = f" of the {declared:,} that its HDF5 header states" if declared else ""
+        raise TruncatedError(file.path, f"cut short: it has {file.size:,} bytes{expected}")
+    tree: Tree = _worker.call(file, "tree", max(declared, file.size))
+    return tree
+
+
+def iter_values(file: File, dataset: Dataset) -> Iterator[bytes]:
+    """A dataset's little-endian bytes in chunks, or its strings one by one."""
+    if dataset.is_external:
+        raise DamagedError(file.path, f"{dataset.name} lies in another file, which is never opened", code="outside-path")
+    if dataset.is_plain:
+        for chunk in file.chunks(*dataset.extents[0]):
+            yield swap_bytes(chunk, dataset.dtype) if dataset.big_endian else chunk
+        return
+
+
+    width, count = item_size(dataset.dtype), math.prod(dataset.shape)
+    implied = count * width - 2 * sum(length for _, length in dataset.extents)
+    if implied > MAX_FILLED_BYTES or (not width and count > MAX_FILLED_STRINGS):
+        raise LimitError(file.path, f"{dataset.name} stands for {count:,} values that it does not store, past the limit")
+    for box in iter_blocks(dataset.shape, CHUNK_BYTES // width if width else _STRINGS_AT_ONCE):
+        yield from _worker.call(file, "values", dataset, box)

@@ -1,0 +1,161 @@
+"""The process in which the HDF5 library reads. `hdf5` starts it, and serves its requests for bytes."""
+
+from __future__ import annotations
+
+import faulthandler
+import math
+import pickle
+import sys
+from collections import deque
+from contextlib import suppress
+from typing import Any
+
+import h5py
+import numpy as np
+
+from ckptscope.formats.dtypes import NUMBERS, item_size
+from ckptscope.formats.hdf5 import Dataset, Tree
+from ckptscope.formats.limits import HDF5_STEP_SECONDS, MAX_CONFIG_DEPTH, MAX_HDF5_OBJECTS
+from ckptscope.formats.slices import Box
+from ckptscope.storage.paged import PagedStream
+
+_MEMORY_BYTES = 900 << 20
+
+
+class _OverLimit(BaseException):
+    """Passes the handlers that skip one broken object."""
+
+
+def _watch() -> None:
+    """Ends the process unless it is called again soon. The timer runs in C, so it works while the library spins."""
+    faulthandler.dump_traceback_later(HDF5_STEP_SECONDS, exit=True)
+
+
+def _exchange(kind: str, answer: Any) -> Any:
+    faulthandler.cancel_dump_traceback_later()
+    pickle.dump((kind, answer), sys.stdout.buffer)
+    sys.stdout.buffer.flush()
+    reply = pickle.load(sys.stdin.buffer)
+    _watch()
+    return reply
+
+
+def _open(size: int, padded_size: int) -> h5py.File:
+    def read(offset: int, length: int) -> bytes:
+        there = max(0, min(length, size - offset))
+        return bytes(_exchange("read", (offset, there)) if there else b"").ljust(length, b"\0")
+
+    return h5py.File(PagedStream(read, padded_size), "r")
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, bytes):
+        return value.decode("utf-8", "surrogateescape")
+    return value if isinstance(value, str | int | float) else None
+
+
+def _dtype(dataset: h5py.Dataset, attributes: dict[str, Any]) -> str:
+    stored = dataset.dtype
+    if stored.kind in "OSU":
+        return "string" if h5py.check_string_dtype(stored) else "opaque"
+    # Keras stores bfloat16 and its like as opaque bytes, and names the dtype in an attribute.
+    if stored.kind == "V" and item_size(str(attributes.get("dtype"))) == stored.itemsize:
+        return str(attributes["dtype"])
+    return str(stored.name) if stored.name in NUMBERS else "opaque"
+
+
+def _describe(name: str, dataset: h5py.Dataset, tree: Tree) -> Dataset:
+    dtype = _dtype(dataset, tree.attributes.get(name, {}))
+    shape = (0,) if dataset.shape is None else tuple(dataset.shape)
+    if dataset.external or dataset.is_virtual:
+        tree.outside[name] = str(dataset.external[0][0]) if dataset.external else "a virtual dataset"
+        return Dataset(name, dtype, shape, (), is_plain=False, big_endian=False, is_external=True)
+    extents = []
+    if dataset.chunks:
+        dataset.id.chunk_iter(lambda chunk: extents.append((chunk.byte_offset, chunk.size)))
+    elif (offset := dataset.id.get_offset()) is not None:
+        extents.append((offset, dataset.id.get_storage_size()))
+    is_plain = not dataset.chunks and [length for _, length in extents] == [math.prod(shape) * item_size(dtype)]
+    return Dataset(name, dtype, shape, tuple(extents), is_plain, dataset.dtype.byteorder == ">", is_external=False)
+
+
+def _visit(path: str, group: h5py.Group, name: str, tree: Tree, seen: dict[Any, str]) -> h5py.Group | None:
+    """Records one member of `group`, and returns it if it is a group not seen before."""
+    link = group.get(name, getlink=True)
+    if isinstance(link, h5py.SoftLink | h5py.ExternalLink):
+        tree.links[path] = str(link.path)
+        if isinstance(link, h5py.ExternalLink):
+            tree.outside[path] = str(link.filename)
+        return None
+    member = group[name]
+    if (first := seen.setdefault(h5py.h5o.get_info(member.id).addr, path)) != path:
+        tree.links[path] = "/" + first
+        return None
+    attributes = {key: _plain(value) for key, value in member.attrs.items()}
+    if attributes or isinstance(member, h5py.Group):
+        tree.attributes[path] = attributes
+    if isinstance(member, h5py.Dataset):
+        tree.datasets.append(_describe(path, member, tree))
+    return member if isinstance(member, h5py.Group) else None
+
+
+def _tree(size: int, padded_size: int) -> Tree:
+    with _open(size, padded_size) as root:
+        tree = Tree([], {"": {}}, {}, {}, {})
+        for key in root.attrs:
+            try:
+                tree.attributes[""][key] = _plain(root.attrs[key])
+            except Exception as error:
+                tree.broken[f"attribute {key}"] = str(error)
+        seen = {h5py.h5o.get_info(root.id).addr: ""}
+        pending = deque([("", root, 0)])
+        while pending:
+            prefix, group, depth = pending.popleft()
+            if depth > MAX_CONFIG_DEPTH or len(seen) > MAX_HDF5_OBJECTS:
+                raise _OverLimit(f"holds more than {MAX_HDF5_OBJECTS:,} objects or {MAX_CONFIG_DEPTH} levels of them")
+            try:
+                names = list(group)
+            except Exception as error:
+                tree.broken[prefix.rstrip("/")] = str(error)
+                continue
+            for name in names:
+                _watch()
+                path = prefix + _plain(name)
+                try:
+                    if (child := _visit(path, group, name, tree, seen)) is not None:
+                        pending.append((path + "/", child, depth + 1))
+                except Exception as error:
+                    tree.broken[path] = str(error)
+    tree.datasets.sort()
+    return tree
+
+
+def _values(size: int, dataset: Dataset, box: Box) -> list[bytes]:
+    with _open(size, size) as root:
+        values = np.asarray(root[dataset.name][tuple(slice(start, start + length) for start, length in box)])
+    if dataset.dtype == "string":
+        return [bytes(value) for value in values.reshape(-1)]
+    return [(values.byteswap() if values.dtype.byteorder == ">" else values).tobytes()]
+
+
+def serve() -> None:
+    # A damaged length can ask for any amount of memory. Not every system can cap it.
+    with suppress(ImportError, ValueError, OSError):
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY_BYTES, _MEMORY_BYTES))
+    job, size, arguments = pickle.load(sys.stdin.buffer)
+    _watch()
+    while True:
+        try:
+            outcome = "done", _tree(size, *arguments) if job == "tree" else _values(size, *arguments)
+        except _OverLimit as error:
+            job, size, arguments = _exchange("limit", str(error))
+        except Exception as error:
+            job, size, arguments = _exchange("failed", str(error) or type(error).__name__)
+        else:
+            job, size, arguments = _exchange(*outcome)

@@ -1,0 +1,60 @@
+"""What a file is when it is not what its name promises."""
+
+from __future__ import annotations
+
+import re
+
+from ckptscope.errors import CkptscopeError, DamagedError, UnsupportedError
+from ckptscope.storage.files import File
+
+HEAD_BYTES = 4096
+_LFS_POINTER = re.compile(rb"(?:\xef\xbb\xbf)?version https://git-lfs\.github\.com/spec/(?:.*\ssize (\d{1,20}))?", re.S)
+_WEB_PAGE = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype\s+html|html|head|body|!--|\?xml)", re.IGNORECASE)
+_REPLACEMENT = "\ufffd".encode()
+_FOREIGN = (
+    (rb"\x80\x02\x8a\x0al\xfc\x9cF\xf9 j\xa8P\x19|PK\x03\x04.{26}[^\0]{0,200}/data\.pkl", "a PyTorch file"),
+    (rb"\x80[\x02-\x05]", "a Python pickle, as PyTorch and scikit-learn write"),
+    (rb".{4}TFL3", "a TFLite model"),
+    (rb"\x08[\x02-\x20][\x12\x1a\x22\x28\x32\x3a\x42]", "an ONNX model"),
+    (rb'.{4}\0{4}\{"', "a safetensors file"),
+    (rb"GGUF", "a GGUF model"),
+    (rb"\x93NUMPY|PK\x03\x04.{26}[^\0]{0,200}\.npy", "a NumPy file"),
+    (rb"\x1f\x8b\x08", "a gzip archive (unpack it first)"),
+    (rb".{257}ustar", "a tar archive (unpack it, or name a member: tar://MEMBER::ARCHIVE)"),
+    (rb"\xff\xfe.\0.\0|\xfe\xff\0.\0.", "UTF-16 text (save it again as UTF-8)"),
+)
+
+
+def lfs_size(head: bytes) -> int | None:
+    """The size of the file that a Git LFS pointer stands for."""
+    match = _LFS_POINTER.match(head)
+    return int(match[1]) if match and match[1] else None
+
+
+def placeholder(file: File) -> DamagedError | None:
+    """Why `file` holds none of its real contents, if it is empty, a Git LFS pointer, a web page or mangled text."""
+    head = file.head(HEAD_BYTES)
+    if not head:
+        return DamagedError(file.path, "is empty (0 bytes)", code="empty-file")
+    if _LFS_POINTER.match(head):
+        size = lfs_size(head)
+        real = "the real file" if size is None else f"the real file of {size:,} bytes"
+        return DamagedError(file.path, f"is a Git LFS pointer, not {real}; run git lfs pull", code="git-lfs-pointer")
+    if _WEB_PAGE.match(head):
+        cause = "is an HTML or XML page that a server sent instead of the file; download it again from a direct link"
+        return DamagedError(file.path, cause, code="html-page")
+    if head.count(_REPLACEMENT) >= 3:
+        cause = "was decoded as UTF-8 text and saved again, which destroyed its bytes; get a fresh binary copy"
+        return DamagedError(file.path, cause, code="utf8-round-trip")
+    return None
+
+
+def explain(file: File, fallback: CkptscopeError) -> CkptscopeError:
+    """The real reason that `file` did not parse, where its first bytes tell; else `fallback`."""
+    if cause := placeholder(file):
+        return cause
+    head = file.head(HEAD_BYTES)
+    for pattern, what in _FOREIGN:
+        if re.match(pattern, head, re.DOTALL):
+            return UnsupportedError(file.path, f"is {what}, not a TensorFlow or Keras model file", code="foreign-format")
+    return fallback

@@ -1,0 +1,117 @@
+"""One graph of an artifact. Its nodes and functions are protobuf messages; leave them unchanged."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from ckptscope.errors import UnsupportedError
+from ckptscope.formats import tensor_proto
+from ckptscope.formats.dtypes import dtype_name, shape_of
+from ckptscope.formats.graph_file import GraphFile
+from ckptscope.formats.schema import Message
+from ckptscope.model.tensor import Tensor
+
+VARIABLE_OPS = frozenset({"Variable", "VariableV2", "VarHandleOp", "AutoReloadVariable"})
+# Ops that hand a variable on as it is, without reading it.
+FORWARDING_OPS = frozenset({"Switch", "RefSwitch", "Enter", "RefEnter", "RefIdentity"})
+READING_OPS = FORWARDING_OPS | {"Identity", "ReadVariableOp"}
+
+
+def node_name(reference: str) -> str:
+    """The node in an input such as `^a`, `a:1` or, inside a function, `a:output:0`."""
+    return reference.lstrip("^").partition(":")[0]
+
+
+def data_inputs(node: Message) -> list[str]:
+    return [reference for reference in node.input if not reference.startswith("^")]
+
+
+def attribute(node: Message, name: str) -> Message | None:
+    """A node's AttrValue, if it has it. Indexing `node.attr` would add a missing one."""
+    return node.attr[name] if name in node.attr else None  # noqa: SIM401
+
+
+@dataclass(frozen=True)
+class _ConstantSource:
+    path: str
+    file: GraphFile
+    proto: Message
+
+    def stream(self, tensor: Tensor) -> Iterator[bytes]:
+        if tensor.dtype == "string":
+            return tensor_proto.iter_strings(self.proto, tensor.elements, self.path)
+        if not tensor.is_numeric:
+            raise UnsupportedError(self.path, f"the values of a {tensor.dtype} constant cannot be read")
+        if held := self.file.held_content(self.proto):
+            return held.chunks()
+        return tensor_proto.iter_numeric(self.proto, tensor.dtype, tensor.elements, self.path)
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    file: GraphFile
+    graph_def: Message
+    meta: Message | None  # the MetaGraphDef; None for a bare GraphDef
+
+    @cached_property
+    def nodes(self) -> dict[str, Message]:
+        """The top-level nodes."""
+        return {node.name: node for node in self.graph_def.node}
+
+    @cached_property
+    def functions(self) -> dict[str, Message]:
+        return {function.signature.name: function for function in self.graph_def.library.function}
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        return tuple(self.meta.meta_info_def.tags) if self.meta else ()
+
+    @property
+    def signatures(self) -> dict[str, Message]:
+        """The SignatureDefs that users can call."""
+        stored = self.meta.signature_def if self.meta else {}
+        return {name: stored[name] for name in sorted(stored) if not name.startswith("__saved_model_")}
+
+    @property
+    def tensorflow_version(self) -> str | None:
+        return (self.meta.meta_info_def.tensorflow_version or None) if self.meta else None
+
+    def iter_nodes(self) -> Iterator[tuple[str | None, Message]]:
+        """Every node, with the name of its function or None."""
+        for node in self.graph_def.node:
+            yield None, node
+        for name, function in self.functions.items():
+            for node in function.node_def:
+                yield name, node
+
+    def collection(self, name: str) -> Message | None:
+        return self.meta.collection_def[name] if self.meta and name in self.meta.collection_def else None
+
+    def tensor(self, name: str, proto: Message) -> Tensor:
+        """A TensorProto of this graph. Always read one through this: a large one's values are still in the file."""
+        source = _ConstantSource(self.file.file.path, self.file, proto)
+        return Tensor(name, dtype_name(proto.dtype), shape_of(proto.tensor_shape), (), source)
+
+    def constant(self, node: Message) -> Tensor | None:
+        """The value of a Const node."""
+        value = attribute(node, "value") if node.op in ("Const", "HostConst") else None
+        return self.tensor(node.name, value.tensor) if value is not None and value.HasField("tensor") else None
+
+    def origin(self, reference: str, through: frozenset[str] = READING_OPS) -> Message | None:
+        """The top-level node that an input comes from, looking past the ops in `through`."""
+        node = self.nodes.get(node_name(reference))
+        for _ in range(64):  # a damaged graph can loop
+            if node is None or node.op not in through or not node.input:
+                break
+            node = self.nodes.get(node_name(node.input[0]))
+        return node
+
+
+def graphs_of(file: GraphFile) -> list[Graph]:
+    kind = file.root.DESCRIPTOR.name
+    if kind == "GraphDef":
+        return [Graph(file, file.root, None)]
+    metas = file.root.meta_graphs if kind == "SavedModel" else [file.root]
+    return [Graph(file, meta.graph_def, meta) for meta in metas]

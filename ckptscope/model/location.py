@@ -1,0 +1,44 @@
+"""Where an artifact is. Finding that out is cheap, and the answer pickles."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from ckptscope.formats import v1
+from ckptscope.model.finding import Finding
+from ckptscope.storage import paths
+from ckptscope.storage.files import File
+
+Kind = Literal[
+    "bundle", "v1_checkpoint", "saved_model", "meta_graph", "graph_def",
+    "keras_h5", "keras_zip", "keras_dir", "keras_sharded_weights", "events",
+]  # fmt: skip
+CHECKPOINT_KINDS = ("bundle", "v1_checkpoint")
+FOLDER_KINDS = ("saved_model", "keras_dir")
+_NUMBERED = re.compile(r"(.*?)(\d{1,18})(\D*)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Location:
+    kind: Kind
+    path: str  # the one that TensorFlow wants: a prefix, a shard pattern, a folder or a file
+    files: tuple[File, ...]  # those of its files that exist
+    findings: tuple[Finding, ...] = ()  # about how the given path led here
+
+    @property
+    def name(self) -> str:
+        """The last name of the path, without a V1 shard pattern."""
+        return v1.SHARD_SUFFIX.sub("", paths.basename(self.path))
+
+    @property
+    def folder(self) -> str:
+        """The folder that no path inside the artifact may leave."""
+        return self.path if self.kind in FOLDER_KINDS and self.files[0].path != self.path else paths.parent(self.path)
+
+    @property
+    def series(self) -> tuple[str, int | None]:
+        """The name without its last number, and that number: `("model.ckpt-", 120)`, `("cp-.ckpt", 5)`."""
+        match = _NUMBERED.fullmatch(self.name)
+        return (match[1] + match[3], int(match[2])) if match else (self.name, None)

@@ -1,0 +1,92 @@
+"""The tree of Python objects that an object-based checkpoint records. It has aliases and cycles."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from ckptscope.formats.schema import Message
+
+OBJECT_GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
+VARIABLE_VALUE = "VARIABLE_VALUE"
+OBJECT_CONFIG = "OBJECT_CONFIG_JSON"
+ATTRIBUTES = "/.ATTRIBUTES/"
+OPTIMIZER_SLOT = "/.OPTIMIZER_SLOT/"
+
+
+class Attribute(NamedTuple):
+    name: str
+    full_name: str  # the variable's own name, which may repeat
+    key: str  # the tensor's key, or the start of several: `table` stores `table-keys` and `table-values`
+
+
+class Slot(NamedTuple):
+    variable: int
+    name: str
+    node: int
+
+
+class ObjectNode(NamedTuple):
+    children: dict[str, int]
+    attributes: tuple[Attribute, ...]
+    slots: tuple[Slot, ...]  # an optimizer's
+
+    @property
+    def variable(self) -> Attribute | None:
+        return next((attribute for attribute in self.attributes if attribute.name == VARIABLE_VALUE), None)
+
+
+@dataclass(frozen=True)
+class ObjectGraph:
+    """Node 0 is the root. References to nodes that do not exist are left out of `nodes`."""
+
+    proto: Message  # the TrackableObjectGraph
+
+    @cached_property
+    def nodes(self) -> list[ObjectNode]:
+        valid = range(len(self.proto.nodes))
+        return [
+            ObjectNode(
+                {child.local_name: child.node_id for child in node.children if child.node_id in valid},
+                tuple([Attribute(a.name, a.full_name, a.checkpoint_key) for a in node.attributes]),
+                tuple(
+                    [
+                        Slot(slot.original_variable_node_id, slot.slot_name, slot.slot_variable_node_id)
+                        for slot in node.slot_variables
+                        if slot.original_variable_node_id in valid and slot.slot_variable_node_id in valid
+                    ]
+                ),
+            )
+            for node in self.proto.nodes
+        ]
+
+    def walk(self, avoid: frozenset[int] = frozenset()) -> Iterator[tuple[int, int, str]]:
+        """Each node once, nearest the root first, with its parent and its name there. It does not enter `avoid`."""
+        seen, pending = {0}, deque([(0, 0, "")] if self.nodes else [])
+        while pending:
+            step = pending.popleft()
+            yield step
+            if step[0] not in avoid:
+                for name, child in self.nodes[step[0]].children.items():
+                    if child not in seen:
+                        seen.add(child)
+                        pending.append((child, step[0], name))
+
+
+def escape(name: str) -> str:
+    """An attribute's name as a component of a key."""
+    return name.replace(".", "..").replace("/", ".S")
+
+
+def readable_key(key: str) -> str:
+    """A key without its markers and escapes."""
+    path, marker, attribute = key.rpartition(ATTRIBUTES)
+    if not marker:
+        return key
+    path = path.replace(OPTIMIZER_SLOT, "/")
+    if "." in path:
+        path = ".".join(part.replace(".S", "/") for part in path.split(".."))
+    return path if attribute == VARIABLE_VALUE else f"{path}/{attribute}".lstrip("/")

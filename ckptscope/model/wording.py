@@ -1,0 +1,84 @@
+"""How sizes, counts, shapes and commands are spelled in messages."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+
+from ckptscope.storage import paths
+
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_FILE_EXTENSION = re.compile(r"(\.weights)?\.(h5|hdf5|keras|pb|pbtxt|json|meta)$")
+
+
+def size(count: int) -> str:
+    if abs(count) < 1000:
+        return f"{count} B"
+    from humanize import naturalsize
+
+    return naturalsize(count)
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def percent(part: float, whole: float) -> str:
+    """Never 0% for something, nor 100% for less than all."""
+    share = 100 * part / whole if whole else 0
+    if 0 < share < 1:
+        return "<1%"
+    return ">99%" if 99 < share < 100 else f"{share:.0f}%"
+
+
+def shape_text(shape: Sequence[int | None] | None) -> str:
+    if shape is None:
+        return "?"
+    return "×".join("?" if n is None else str(n) for n in shape) if shape else "scalar"
+
+
+def listed(names: Iterable[str], most: int = 3) -> str:
+    """`a, b and c`, or `a, b, c and 4 others`."""
+    items = list(names)
+    if len(items) > most + 1:
+        items = [*items[:most], f"{len(items) - most:,} others"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def nearest(name: str, candidates: Iterable[str], most: int = 3) -> list[str]:
+    """The candidates that the user most likely meant."""
+    import difflib
+
+    known = list(candidates)
+    containing = sorted((other for other in known if name.lower() in other.lower()), key=len)
+    return containing[:most] or difflib.get_close_matches(name, known[:20_000], most, 0.5)
+
+
+def quote(word: str) -> str:
+    """One shell word. Control characters are spelled as escapes, so that the command is safe to show and to paste."""
+    if not _UNPRINTABLE.search(word):
+        return shlex.quote(word)
+    encoded = word.encode("utf-8", "surrogateescape")
+    return "$'" + "".join(chr(b) if 0x20 <= b < 0x7F and b not in b"'\\" else f"\\x{b:02x}" for b in encoded) + "'"
+
+
+def command(name: str, path: str, *arguments: str) -> str:
+    """A ckptscope command on `path`, quoted for the shell."""
+    return " ".join(["ckptscope", name, *map(quote, [_as_operand(path), *arguments])])
+
+
+def _as_operand(path: str) -> str:
+    return "./" + path if path.startswith("-") else path
+
+
+def output_beside(path: str, tag: str) -> str:
+    """A name for a changed copy of `path`, as `model-cpu.h5` for `model.h5`. A URL's copy goes in the current folder."""
+    if paths.is_url(path):
+        path = paths.basename(path)
+    elif paths.basename(path) in ("", ".", ".."):
+        path = os.path.abspath(path)
+    stem = re.sub(r"-\?{5}-of-\d{5}$", "", path.rstrip("/" + os.sep))
+    extension = match[0] if (match := _FILE_EXTENSION.search(stem)) else ""
+    return _as_operand(f"{stem.removesuffix(extension)}-{tag}{extension}")

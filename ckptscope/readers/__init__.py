@@ -1,0 +1,1 @@
+"""Any path to an Artifact: locate first, then open."""

@@ -1,0 +1,1 @@
+"""Byte ranges from disk or fsspec, and atomic output."""

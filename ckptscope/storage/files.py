@@ -1,0 +1,90 @@
+"""Files and folders, on disk or behind a URL."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from typing import NamedTuple, Protocol
+
+from ckptscope.errors import TruncatedError
+from ckptscope.storage import local, paths
+from ckptscope.storage.entry import Entry
+
+CHUNK_BYTES = 4 << 20
+
+
+class _Backend(Protocol):
+    def stat(self, path: str) -> Entry | None: ...
+    def listing(self, folder: str) -> dict[str, Entry]: ...
+    def read(self, path: str, offset: int, length: int) -> bytes: ...
+
+
+def _backend(path: str) -> _Backend:
+    if paths.is_url(path):
+        from ckptscope.storage import remote
+
+        return remote
+    return local
+
+
+def stat(path: str) -> Entry | None:
+    """What is at `path`, or None."""
+    return _backend(path).stat(path)
+
+
+def listing(folder: str) -> dict[str, Entry]:
+    """The names in `folder`, sorted; none if there is no such folder."""
+    return _backend(folder).listing(folder)
+
+
+class File(NamedTuple):
+    """`size` bytes of the file at `path`, from byte `base` on. It holds no handle, so it pickles."""
+
+    path: str
+    size: int
+    base: int = 0
+
+    @property
+    def name(self) -> str:
+        return paths.basename(self.path)
+
+    def _require(self, offset: int, length: int) -> None:
+        if offset < 0 or length < 0 or offset + length > self.size:
+            cause = f"cut short: {self.size:,} bytes are there and {offset + length:,} are needed"
+            raise TruncatedError(self.path, cause)
+
+    def read(self, offset: int, length: int) -> bytes:
+        """Exactly these bytes. The range is checked before anything is allocated."""
+        self._require(offset, length)
+        data = _backend(self.path).read(self.path, self.base + offset, length) if length else b""
+        if len(data) != length:
+            raise TruncatedError(self.path, "became shorter while it was being read", self.base + offset + len(data))
+        return data
+
+    def head(self, length: int) -> bytes:
+        return self.read(0, min(length, self.size))
+
+    def chunks(self, offset: int = 0, length: int | None = None, step: int = CHUNK_BYTES) -> Iterator[bytes]:
+        end = self.size if length is None else offset + length
+        self._require(offset, end - offset)
+        for start in range(offset, end, step):
+            yield self.read(start, min(step, end - start))
+
+    def window(self, offset: int, length: int) -> File:
+        self._require(offset, length)
+        return File(self.path, length, self.base + offset)
+
+
+def find_file(path: str) -> File | None:
+    entry = stat(path)
+    return File(path, entry.size) if entry and not entry.is_folder else None
+
+
+def files_under(folder: str) -> Iterator[File]:
+    """Every file in `folder` and below. Links to folders are not followed, since they can loop."""
+    for name, entry in listing(folder).items():
+        path = paths.join(folder, name)
+        if not entry.is_folder:
+            yield File(path, entry.size)
+        elif not os.path.islink(path):
+            yield from files_under(path)

@@ -1,0 +1,1 @@
+"""Rewrite, export and salvage: plan, write a copy, reopen it, verify it, publish it."""
