@@ -76,3 +76,9 @@ class OutputError(CkptscopeError):
     """The output cannot be written, or would destroy something."""
 
     code = "bad-output"
+
+
+class RestoreError(CkptscopeError, AssertionError):
+    """A live model does not hold the checkpoint's values."""
+
+    code = "not-restored"

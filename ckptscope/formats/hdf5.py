@@ -128,16 +128,19 @@ def read_tree(file: File, *, pad: bool = False) -> Tree:
 def iter_values(file: File, dataset: Dataset) -> Iterator[bytes]:
     """A dataset's little-endian bytes in chunks, or its strings one by one."""
     if dataset.is_external:
-        raise DamagedError(file.path, f"{dataset.name} lies in another file, which is never opened", code="outside-path")
+        raise DamagedError(
+            file.path, f"{dataset.name} lies in another file, which is never opened", code="outside-path"
+        )
     if dataset.is_plain:
         for chunk in file.chunks(*dataset.extents[0]):
             yield swap_bytes(chunk, dataset.dtype) if dataset.big_endian else chunk
         return
 
-
     width, count = item_size(dataset.dtype), math.prod(dataset.shape)
     implied = count * width - 2 * sum(length for _, length in dataset.extents)
     if implied > MAX_FILLED_BYTES or (not width and count > MAX_FILLED_STRINGS):
-        raise LimitError(file.path, f"{dataset.name} stands for {count:,} values that it does not store, past the limit")
+        raise LimitError(
+            file.path, f"{dataset.name} stands for {count:,} values that it does not store, past the limit"
+        )
     for box in iter_blocks(dataset.shape, CHUNK_BYTES // width if width else _STRINGS_AT_ONCE):
         yield from _worker.call(file, "values", dataset, box)

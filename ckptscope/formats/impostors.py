@@ -56,5 +56,7 @@ def explain(file: File, fallback: CkptscopeError) -> CkptscopeError:
     head = file.head(HEAD_BYTES)
     for pattern, what in _FOREIGN:
         if re.match(pattern, head, re.DOTALL):
-            return UnsupportedError(file.path, f"is {what}, not a TensorFlow or Keras model file", code="foreign-format")
+            return UnsupportedError(
+                file.path, f"is {what}, not a TensorFlow or Keras model file", code="foreign-format"
+            )
     return fallback

@@ -5,6 +5,7 @@ Data blocks come first, then an empty metaindex block, an index block and a foot
 
 from __future__ import annotations
 
+import itertools
 import struct
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -70,7 +71,7 @@ def data_handles(file: File) -> list[Handle]:
         handles = [_read_handle(block, start)[0] for _, start, _ in iter_entries(block)]
     except WireError as error:
         raise DamagedError(file.path, "the table's index block is malformed", where.offset) from error
-    if any(after.offset < before.offset + before.size for before, after in zip(handles, handles[1:], strict=False)):
+    if any(after.offset < before.offset + before.size for before, after in itertools.pairwise(handles)):
         raise DamagedError(file.path, "the table's blocks overlap", where.offset)
     return handles
 
@@ -178,7 +179,7 @@ def _encode_block(entries: list[tuple[bytes, bytes]], interval: int) -> bytes:
         if number % interval == 0:
             restarts.append(len(block))
             previous = b""
-        shared = len(commonprefix([previous, key]))
+        shared = len(commonprefix([previous, key]))  # noqa: RUF071
         block += varint(shared) + varint(len(key) - shared) + varint(len(value)) + key[shared:] + value
         previous = key
     restarts = restarts or [0]

@@ -90,7 +90,6 @@ def record_block(file: File, record: Record) -> Buffer:
     if record.block_length != record.block.size:
         return table.read_block(file, record.block)
 
-
     return PagedBytes(file.window(record.block.offset, record.end).read, record.end)
 
 

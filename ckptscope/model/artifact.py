@@ -80,7 +80,6 @@ class Artifact:
         if tensor := self.tensors.get(name) or self.tensors.get(name.removesuffix(":0")):
             return tensor
 
-
         for tensor in self.tensors.values():
             if name in (tensor.label, readable_key(tensor.name)):
                 return tensor

@@ -17,7 +17,8 @@ Kind = Literal[
 ]  # fmt: skip
 CHECKPOINT_KINDS = ("bundle", "v1_checkpoint")
 FOLDER_KINDS = ("saved_model", "keras_dir")
-_NUMBERED = re.compile(r"(.*?)(\d{1,18})(\D*)", re.DOTALL)
+# `vgg_16.ckpt` and `resnet50` are names of models, not steps.
+_NUMBERED = re.compile(r"(.*-|.*_(?=\d+$)|)(\d{1,18})(\.ckpt|)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,6 @@ class Location:
 
     @property
     def series(self) -> tuple[str, int | None]:
-        """The name without its last number, and that number: `("model.ckpt-", 120)`, `("cp-.ckpt", 5)`."""
+        """The name without its step or epoch, and that number: `("model.ckpt-", 120)`, `("cp-.ckpt", 5)`."""
         match = _NUMBERED.fullmatch(self.name)
         return (match[1] + match[3], int(match[2])) if match else (self.name, None)

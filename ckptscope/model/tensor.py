@@ -28,7 +28,8 @@ class Piece(NamedTuple):
 
 
 class ValueSource(Protocol):
-    path: str
+    @property
+    def path(self) -> str: ...
 
     def stream(self, tensor: Tensor) -> Iterator[bytes]:
         """Little-endian C-order bytes in bounded chunks; or, for strings and variants, one element at a time."""

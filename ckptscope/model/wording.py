@@ -74,7 +74,7 @@ def _as_operand(path: str) -> str:
 
 
 def output_beside(path: str, tag: str) -> str:
-    """A name for a changed copy of `path`, as `model-cpu.h5` for `model.h5`. A URL's copy goes in the current folder."""
+    """A name for a changed copy of `path`, as `model-cpu.h5` for `model.h5`. A URL's goes in the current folder."""
     if paths.is_url(path):
         path = paths.basename(path)
     elif paths.basename(path) in ("", ".", ".."):

@@ -1,0 +1,77 @@
+"""What every command returns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
+
+from ckptscope.errors import UsageError
+from ckptscope.model.artifact import Artifact
+from ckptscope.model.finding import SEVERITIES, Analysis, Finding, Severity
+from ckptscope.render import as_json
+
+Result = TypeVar("Result", covariant=True)
+
+
+@dataclass(frozen=True, repr=False)
+class Report(Generic[Result]):
+    """Plain frozen data: it pickles, and `to_json()` is what the command prints with `--json`."""
+
+    command: str
+    path: str
+    result: Result
+    findings: tuple[Finding, ...] = ()
+    unchecked: tuple[str, ...] = ()
+    ignored: tuple[Finding, ...] = ()
+
+    def exit_status(self, fail_on: Severity = "error") -> int:
+        """1 if a finding is at least as severe as `fail_on`, else 0."""
+        failing = SEVERITIES[: SEVERITIES.index(fail_on) + 1]
+        return int(any(finding.severity in failing for finding in self.findings))
+
+    def ignoring(self, *rules: str) -> Report[Result]:
+        """This report with some findings moved to `ignored`. A rule is a code, a name pattern or a file of them."""
+        from ckptscope.analyzers.ignoring import split_ignored
+
+        kept, ignored = split_ignored(self.findings, rules)
+        return replace(self, findings=kept, ignored=self.ignored + ignored)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"schema": as_json.SCHEMA, **as_json.plain(self)}
+
+    def to_json(self) -> str:
+        return as_json.dumps(self.to_dict())
+
+    def to_text(self, *, width: int = 100, everything: bool = False, color: bool = False) -> str:
+        from ckptscope.render.text.document import render
+
+        return render(self, width=width, everything=everything, color=color)
+
+    def rows(self, key: str | None = None) -> list[dict[str, Any]]:
+        """A list of the result, by default its first, or `"findings"`, as records for `pandas.DataFrame`."""
+        document = self.to_dict()
+        tables = {
+            name: value
+            for name, value in {**document["result"], "findings": document["findings"]}.items()
+            if isinstance(value, list) and all(isinstance(row, dict) for row in value)
+        }
+        key = key or getattr(self.result, "MAIN_TABLE", None) or next(iter(tables))
+        if key not in tables:
+            raise UsageError(self.path, f"this report has no table {key}; it has {', '.join(tables)}")
+        return tables[key]
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+    def _repr_html_(self) -> str:
+        import html
+
+        return f"<pre>{html.escape(self.to_text())}</pre>"
+
+
+def make_report(command: str, path: str, analysis: Analysis[Result], *artifacts: Artifact) -> Report[Result]:
+    """The analysis with what the readers found in `artifacts`, most severe first and nothing twice."""
+    found: Iterable[Finding] = [*(f for artifact in artifacts for f in artifact.findings), *analysis.findings]
+    findings = sorted(dict.fromkeys(found), key=lambda finding: SEVERITIES.index(finding.severity))
+    return Report(command, path, analysis.result, tuple(findings), tuple(dict.fromkeys(analysis.unchecked)))

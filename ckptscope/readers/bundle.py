@@ -1,0 +1,189 @@
+"""A bundle: an `.index`, its data shards and perhaps a `.meta`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from google.protobuf.message import DecodeError
+
+from ckptscope.errors import ChecksumError, CkptscopeError, DamagedError, LimitError, TruncatedError
+from ckptscope.formats import bundle, impostors
+from ckptscope.formats.crc import crc32c, mask
+from ckptscope.formats.dtypes import item_size, swap_bytes
+from ckptscope.formats.limits import MAX_GRAPH_BYTES
+from ckptscope.formats.schema import message_class
+from ckptscope.formats.slices import is_slice_key, resolve, slice_key
+from ckptscope.model.artifact import Artifact, tensor_spans
+from ckptscope.model.finding import Finding
+from ckptscope.model.object_graph import OBJECT_GRAPH_KEY, ObjectGraph
+from ckptscope.model.part import Part
+from ckptscope.model.tensor import Piece, Tensor
+from ckptscope.readers import members, sliced
+from ckptscope.readers.parts import add_absent, add_damaged, require_something
+from ckptscope.storage import paths
+from ckptscope.storage.files import CHUNK_BYTES, File, find_file
+
+_INDEX_HOLDS = "each tensor's name, dtype, shape, place and checksum"
+_DATA_HOLDS = "the tensors' values"
+_SMALLEST_STEP = 64 << 10
+
+
+@dataclass
+class BundleSource:
+    path: str
+    big_endian: bool
+    unusable: dict[str, CkptscopeError] = field(default_factory=dict)  # shards that are absent or stand-ins
+
+    def stream(self, tensor: Tensor) -> Iterator[bytes]:
+        if len(tensor.pieces) == 1 and tensor.pieces[0].box is None:
+            return self.stream_piece(tensor, tensor.pieces[0])
+        # Slices that lie side by side are all open at once.
+        step = max(_SMALLEST_STEP, CHUNK_BYTES >> len(tensor.pieces).bit_length())
+        return sliced.assemble(tensor, lambda number: self.stream_piece(tensor, tensor.pieces[number], step))
+
+    def stream_piece(self, tensor: Tensor, piece: Piece, step: int = CHUNK_BYTES) -> Iterator[bytes]:
+        """One stored range's values. A bad checksum raises after the last of them."""
+        file, offset, length, crc, box = piece
+        if length and (error := self.unusable.get(file.path)):
+            raise error
+        if offset + length > file.size and length:
+            raise TruncatedError(
+                file.path, f"cut short: {tensor.name} ends at byte {offset + length:,} of {file.size:,}"
+            )
+        stored = File(file.path, length, offset)
+        if not tensor.is_numeric:
+            count = sliced.volume(resolve(box, tensor.shape))
+            yield from bundle.iter_elements(stored, tensor.dtype, count, crc, self.big_endian)
+            return
+        running, swaps = 0, self.big_endian and not length % item_size(tensor.dtype)
+        for chunk in stored.chunks(step=step):
+            running = crc32c(chunk, running)
+            yield swap_bytes(chunk, tensor.dtype) if swaps else chunk
+        if mask(running) != crc:
+            raise ChecksumError(file.path, f"{tensor.name} does not match its checksum", offset)
+
+
+def read(artifact: Artifact) -> None:
+    files = artifact.location.files
+    meta = next((file for file in files if file.name == paths.basename(artifact.path) + ".meta"), None)
+    has_entries = add_bundle(artifact, artifact.path, [file for file in files if file is not meta])
+    if meta:
+        from ckptscope.readers.graphs import add_meta
+
+        add_meta(artifact, meta)
+    if not has_entries:
+        require_something(artifact)
+
+
+def add_bundle(artifact: Artifact, prefix: str, files: Sequence[File]) -> bool:
+    """Adds the index, the shards and their tensors. Returns whether any tensor is known."""
+    index_file = next((file for file in files if not bundle.SHARD_SUFFIX.search(file.name)), None)
+    index = _add_index(artifact, prefix, index_file)
+    present = {file.name: file for file in files if file is not index_file}
+    artifact.bundle_header = index.header
+    source = BundleSource(prefix, bool(index.header and index.header.big_endian))
+    shards = _add_shards(artifact, prefix, index, present, source)
+    tensors = _tensors(index.entries, shards, source)
+    artifact.load_tensors = partial(dict, tensors)
+    artifact.span_sources.append(lambda: tensor_spans(artifact.tensors.values()))
+    if stored := tensors.get(OBJECT_GRAPH_KEY):
+        _add_object_graph(artifact, stored)
+    return bool(tensors)
+
+
+def _add_index(artifact: Artifact, prefix: str, file: File | None) -> bundle.Index:
+    if file is None:
+        add_absent(artifact, paths.with_suffix(prefix, ".index"), "index", _INDEX_HOLDS, "missing-index")
+        return bundle.Index(None, [], [])
+    index = bundle.read_index(file)
+    if index.damage:
+        add_damaged(artifact, file, "index", _INDEX_HOLDS, index.damage[0])
+    else:
+        artifact.parts.append(Part(file, "index", _INDEX_HOLDS))
+    if index.entries and not file.name.endswith(".index"):
+        message = f"{file.path} is a checkpoint's index under another name. TensorFlow looks for PREFIX.index."
+        artifact.findings.append(Finding("renamed-file", "error", message, (file.path,)))
+    return index
+
+
+def _add_shards(
+    artifact: Artifact, prefix: str, index: bundle.Index, present: dict[str, File], source: BundleSource
+) -> dict[int, File]:
+    ends: dict[int, int] = {}
+    for entry in index.entries:
+        if (end := entry[4] + entry[5]) > ends.get(entry[3], -1):
+            ends[entry[3]] = end
+    named = [int(match[2]) for name in present if (match := bundle.SHARD_SUFFIX.search(name))]
+    count = index.header.shards if index.header else min(named, default=0)
+    shards = {}
+    for number in sorted({*ends, *range(count if index.header else 0)} | _numbers(present, count)):
+        path = paths.with_suffix(prefix, bundle.shard_suffix(number, count))
+        file = present.pop(paths.basename(path), None) or (None if members.is_listable(path) else find_file(path))
+        expected = ends.get(number, 0 if index.entries and not index.damage else None)
+        shards[number] = file or File(path, 0)
+        if file:
+            _add_shard(artifact, file, expected, source)
+        elif expected:
+            source.unusable[path] = add_absent(artifact, path, "data", _DATA_HOLDS, "missing-shard", expected)
+    for file in present.values():
+        artifact.parts.append(Part(file, "stray", "a shard of another save, which this index does not use"))
+    return shards
+
+
+def _numbers(present: dict[str, File], count: int) -> set[int]:
+    suffixes = filter(None, map(bundle.SHARD_SUFFIX.search, present))
+    return {int(suffix[1]) for suffix in suffixes if int(suffix[2]) == count}
+
+
+def _add_shard(artifact: Artifact, file: File, expected: int | None, source: BundleSource) -> None:
+    """A shard of the right size is not touched, which matters where it is remote."""
+    error: CkptscopeError | None = None
+    if file.size != expected and (error := impostors.placeholder(file)):
+        source.unusable[file.path] = error
+    elif expected and file.size < expected:
+        error = TruncatedError(
+            file.path, f"cut short: it has {file.size:,} of the {expected:,} bytes that the index lists"
+        )
+    if error:
+        add_damaged(artifact, file, "data", _DATA_HOLDS, error, expected_size=expected)
+    else:
+        artifact.parts.append(Part(file, "data", _DATA_HOLDS, expected_size=expected))
+
+
+def _tensors(entries: list[bundle.Entry], shards: dict[int, File], source: BundleSource) -> dict[str, Tensor]:
+    tensors, stored_slices, new = {}, {}, tuple.__new__
+    # Slice keys start with a zero byte, so they come before the tensors that they belong to.
+    for entry in entries:
+        key, dtype, shape, shard, offset, size, crc, boxes = entry
+        if not key[0] and is_slice_key(key):
+            stored_slices[key] = entry
+            continue
+        if boxes:
+            found = [(stored_slices.get(slice_key(key, box)), box) for box in boxes]
+            pieces = tuple(Piece(shards[e.shard], e.offset, e.size, e.crc, box) for e, box in found if e)
+        else:
+            pieces = (new(Piece, (shards[shard], offset, size, crc, None)),)
+        name = key.decode("utf-8", "surrogateescape")
+        tensors[name] = Tensor(name, dtype, shape, pieces, source)
+    return tensors
+
+
+def _add_object_graph(artifact: Artifact, stored: Tensor) -> None:
+    try:
+        if stored.nbytes > MAX_GRAPH_BYTES:
+            raise LimitError(artifact.path, f"the object graph is past the limit of {MAX_GRAPH_BYTES:,} bytes")
+        artifact.object_graph = ObjectGraph(
+            message_class("TrackableObjectGraph").FromString(b"".join(stored.strings()))
+        )
+    except (CkptscopeError, DecodeError) as error:
+        # Where a shard is known to be bad, that finding already gives the cause.
+        if artifact.is_whole:
+            if isinstance(error, CkptscopeError) and not isinstance(error, DamagedError):
+                artifact.findings.append(Finding.from_error(error))
+                return
+            message = (
+                f"{artifact.path}: the object graph is damaged, so TensorFlow cannot restore from this checkpoint."
+            )
+            artifact.findings.append(Finding("damaged-object-graph", "error", message, (OBJECT_GRAPH_KEY,)))

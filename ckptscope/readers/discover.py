@@ -1,0 +1,158 @@
+"""The artifacts that lie directly in a folder. Each file goes to one of them at most."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from ckptscope.errors import AccessError
+from ckptscope.formats import bundle, impostors, state_file, v1
+from ckptscope.formats.sniff import Content, sniff
+from ckptscope.model.location import CHECKPOINT_KINDS, Kind, Location
+from ckptscope.readers import members
+from ckptscope.storage import paths
+from ckptscope.storage.files import File, files_under, listing
+from ckptscope.storage.output import STAGING_PREFIX
+
+_TEMPORARY_FOLDER = re.compile(rf".+_temp(_[0-9a-f]{{32}})?|{re.escape(STAGING_PREFIX)}.*")
+_TEMPORARY_FILE = re.compile(r".+\.(tempstate\d+|tmp[0-9a-f]{32})")
+# Opening each of a data set's million files would take long, and none of these is ever a renamed model.
+_NEVER_A_MODEL = re.compile(r"\.(png|jpe?g|gif|wav|mp[34]|csv|tsv|md|py|pyc|ipynb|sh|ya?ml|log)$", re.IGNORECASE)
+_KINDS_BY_EXTENSION: dict[str, Kind] = {
+    "h5": "keras_h5",
+    "hdf5": "keras_h5",
+    "keras": "keras_zip",
+    "pb": "graph_def",
+    "meta": "meta_graph",
+    "index": "bundle",
+    "ckpt": "v1_checkpoint",
+}
+
+
+@dataclass
+class Folder:
+    path: str
+    locations: list[Location] = field(default_factory=list)
+    state_files: list[File] = field(default_factory=list)
+    leftovers: list[File] = field(default_factory=list)  # of interrupted saves
+    others: list[File] = field(default_factory=list)
+    subfolders: list[str] = field(default_factory=list)  # those that are no part of an artifact here
+
+    @property
+    def checkpoints(self) -> list[Location]:
+        """By series, and in each the oldest first."""
+        found = [location for location in self.locations if location.kind in CHECKPOINT_KINDS]
+        return sorted(found, key=lambda location: (location.series[0], location.series[1] or 0))
+
+
+def leftovers_in(folder: str, entries: members.Entries) -> list[File]:
+    """The files that interrupted saves left behind."""
+    found = []
+    for name, entry in entries.items():
+        path = paths.join(folder, name)
+        if entry.is_folder and _TEMPORARY_FOLDER.fullmatch(name):
+            files = list(files_under(path))
+            if name.startswith(STAGING_PREFIX) or all(file.name.startswith("part-") for file in files):
+                found += files
+        elif not entry.is_folder and _TEMPORARY_FILE.fullmatch(name):
+            found.append(File(path, entry.size))
+    return found
+
+
+def discover(path: str) -> Folder:
+    entries = listing(path)
+    folder = Folder(path, leftovers=leftovers_in(path, entries))
+    unclaimed = {name: File(paths.join(path, name), e.size) for name, e in entries.items() if not e.is_folder}
+    claimed_folders = set()
+
+    def claim(files: tuple[File, ...] | list[File]) -> None:
+        for file in files:
+            if unclaimed.get(file.name) == file:
+                del unclaimed[file.name]
+            else:
+                claimed_folders.add(_first_name_under(path, file.path))
+
+    def add(location: Location | None) -> None:
+        if location:
+            folder.locations.append(location)
+            claim(location.files)
+
+    claim(folder.leftovers)
+    add(members.saved_model_at(path, entries) or members.keras_dir_at(path, entries))
+    for location in _bundles(path, unclaimed):
+        add(location)
+    contents = {name: _content(file) for name, file in unclaimed.items() if not _NEVER_A_MODEL.search(name)}
+    for location in _v1_checkpoints(path, unclaimed, contents, entries):
+        add(location)
+    # A shard list claims its shards before they can count alone.
+    for name in sorted(contents, key=lambda name: contents[name] is not Content.SHARD_LIST):
+        if file := unclaimed.get(name):
+            if contents[name] is Content.STATE or (name == state_file.NAME and contents[name] is None):
+                folder.state_files.append(unclaimed.pop(name))
+            else:
+                add(members.of_content(file, contents[name]) or _unrecognisable(file))
+    folder.others = list(unclaimed.values())
+    folder.subfolders = [paths.join(path, n) for n, e in entries.items() if e.is_folder and n not in claimed_folders]
+    return folder
+
+
+def _first_name_under(folder: str, path: str) -> str:
+    home = paths.parent(paths.join(folder, "name"))
+    while (above := paths.parent(path)) not in (home, path) and paths.basename(above) not in ("", ".."):
+        path = above
+    return paths.basename(path)
+
+
+def _content(file: File) -> Content | None:
+    try:
+        return sniff(file)
+    except AccessError:
+        return None
+
+
+def _bundles(folder: str, files: dict[str, File]) -> list[Location]:
+    """Names are enough here, which spares a read for each checkpoint of a bucket."""
+    shards = defaultdict(list)
+    for name, file in files.items():
+        if match := bundle.SHARD_SUFFIX.search(name):
+            shards[name[: match.start()]].append(file)
+        elif name.endswith(".index") and _lacks_first_shard(name, files) and _content(file) is Content.BUNDLE_INDEX:
+            shards.setdefault(name.removesuffix(".index"), [])
+    return [
+        Location(
+            "bundle",
+            paths.join(folder, name),
+            tuple(filter(None, [files.get(name + ".index"), *data, files.get(name + ".meta")])),
+        )
+        for name, data in shards.items()
+    ]
+
+
+def _lacks_first_shard(index: str, files: dict[str, File]) -> bool:
+    return index.removesuffix(".index") + bundle.shard_suffix(0, 1) not in files
+
+
+def _v1_checkpoints(
+    folder: str, files: dict[str, File], contents: dict[str, Content | None], entries: members.Entries
+) -> list[Location]:
+    groups = defaultdict(list)
+    for name in contents:
+        suffix = v1.SHARD_SUFFIX.search(name)
+        groups[v1.SHARD_SUFFIX.sub("", name), suffix and suffix[2]].append(name)
+    return [
+        members.v1_of(folder, name, [files[shard] for shard in shards], entries)
+        for (name, _), shards in groups.items()
+        if any(contents[shard] is Content.V1_CHECKPOINT for shard in shards)
+    ]
+
+
+def _unrecognisable(file: File) -> Location | None:
+    """A file with a model's extension that is locked, empty or a stand-in. Opening it says which."""
+    kind = _KINDS_BY_EXTENSION.get(file.name.rpartition(".")[2].lower())
+    try:
+        if kind is None or impostors.placeholder(file) is None:
+            return None
+    except AccessError:
+        pass
+    return kind and Location(kind, file.path, (file,))

@@ -1,0 +1,40 @@
+"""Sharded Keras weights: a `.weights.json` and the HDF5 files that it lists."""
+
+from __future__ import annotations
+
+from ckptscope.errors import DamagedError
+from ckptscope.model.artifact import Artifact
+from ckptscope.model.part import Part
+from ckptscope.readers import keras_h5
+from ckptscope.readers.keras_layout import describe
+from ckptscope.readers.members import shard_names
+from ckptscope.readers.parts import add_absent, add_damaged, outside_path, require_something
+from ckptscope.storage import paths
+
+_HOLDS = "some of the weights"
+
+
+def read(artifact: Artifact) -> None:
+    shard_list, *shards = artifact.location.files
+    present = {file.path: file for file in shards}
+    artifact.parts.append(Part(shard_list, "side", "which shard has each layer"))
+    trees, tensors = [], []
+    for name in shard_names(shard_list):
+        path = paths.join(artifact.location.folder, name)
+        if not paths.stays_inside(name):
+            artifact.findings.append(outside_path(artifact.path, "a shard", name))
+        elif path not in present:
+            add_absent(artifact, path, "container", _HOLDS, "missing-shard")
+        else:
+            try:
+                tree, damage = keras_h5.read_surviving(present[path])
+            except DamagedError as error:
+                add_damaged(artifact, present[path], "container", _HOLDS, error)
+                continue
+            keras_h5.add_container(artifact, present[path], _HOLDS, damage)
+            trees.append(tree)
+            tensors += keras_h5.tensors_of(artifact, present[path], tree)
+    if not tensors:
+        require_something(artifact)
+    artifact.keras = describe(trees, artifact)
+    keras_h5.set_tensors(artifact, sorted(tensors, key=lambda tensor: tensor.name))

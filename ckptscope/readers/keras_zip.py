@@ -1,0 +1,95 @@
+"""A `.keras` file: a zip of the config, the metadata and an HDF5 file of weights."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterator
+
+from ckptscope.errors import CkptscopeError, DamagedError, LimitError, UnsupportedError
+from ckptscope.formats import impostors, json_file
+from ckptscope.formats.limits import MAX_SIDE_FILE_BYTES
+from ckptscope.formats.zip_archive import Member, iter_member, read_members
+from ckptscope.model.artifact import Artifact
+from ckptscope.model.byte_map import Span
+from ckptscope.model.finding import Finding
+from ckptscope.model.keras import Config, KerasModel
+from ckptscope.model.tensor import Piece
+from ckptscope.readers import keras_h5
+from ckptscope.readers.keras_dir import with_side_files
+from ckptscope.readers.keras_layout import describe
+from ckptscope.readers.parts import outside_path
+from ckptscope.storage import paths
+from ckptscope.storage.files import File
+
+WEIGHTS = "model.weights.h5"
+_HOLDS = "the model's config and its weights"
+
+
+def read(artifact: Artifact) -> None:
+    file = artifact.location.files[0]
+    if cause := impostors.placeholder(file):
+        raise cause
+    members = read_members(file)
+    artifact.findings += [
+        outside_path(file.path, "a member", m.name) for m in members if not paths.stays_inside(m.name)
+    ]
+    weights = min((m for m in members if m.name.rpartition("/")[2] == WEIGHTS), key=lambda m: len(m.name), default=None)
+    # Someone who zips a model's folder by hand puts every member under that folder's name.
+    home = weights.name.removesuffix(WEIGHTS) if weights else ""
+    side = _side_files(artifact, {member.name.removeprefix(home): member for member in members})
+    artifact.keras = with_side_files(KerasModel("positional"), side)
+    artifact.span_sources.append(lambda: _member_spans([member for member in members if member is not weights], home))
+    damage: CkptscopeError | None
+    try:
+        if weights is None:
+            raise UnsupportedError(file.path, f"has no member {WEIGHTS}", code="missing-weights")
+        damage = _add_weights(artifact, weights, side)
+    except (DamagedError, UnsupportedError) as error:
+        if "config.json" not in side:
+            raise
+        damage = error
+    keras_h5.add_container(artifact, file, _HOLDS, damage)
+
+
+def _side_files(artifact: Artifact, members: dict[str, Member]) -> dict[str, Config]:
+    side = {}
+    for name in members.keys() & {"config.json", "metadata.json"}:
+        try:
+            if members[name].size > MAX_SIDE_FILE_BYTES:
+                raise LimitError(artifact.path, f"{name} is past the limit of {MAX_SIDE_FILE_BYTES:,} bytes")
+            side[name] = json_file.parse_object(b"".join(iter_member(members[name])), artifact.path, name)
+        except (DamagedError, LimitError) as error:
+            artifact.findings.append(Finding.from_error(error))
+    return side
+
+
+def _member_spans(members: list[Member], home: str) -> Iterator[Span]:
+    for name, stored, *_ in members:
+        is_asset = name.startswith(home + "assets/")
+        yield Span(stored.path, stored.base, stored.size, f"[{name}]", "asset" if is_asset else "container")
+
+
+def _add_weights(artifact: Artifact, member: Member, side: dict[str, Config]) -> CkptscopeError | None:
+    file, inflated = member.stored, None
+    if member.compressed:
+        # HDF5 needs to seek, and a deflated stream cannot.
+        inflated = tempfile.NamedTemporaryFile(suffix=".h5")  # noqa: SIM115
+        inflated.writelines(iter_member(member))
+        inflated.flush()
+        file = File(inflated.name, inflated.tell())
+    try:
+        tree, damage = keras_h5.read_surviving(file)
+    except CkptscopeError as error:
+        raise type(error)(artifact.path, f"{WEIGHTS}: {error.cause}", code=error.code) from error
+    artifact.keras = with_side_files(describe([tree], artifact), side)
+    tensors = keras_h5.tensors_of(artifact, file, tree, inflated)
+    for tensor in tensors if inflated else ():
+        tensor.pieces = tuple(_share(piece, member.stored) for piece in tensor.pieces)
+    keras_h5.set_tensors(artifact, tensors)
+    return damage and DamagedError(artifact.path, f"{WEIGHTS}: {damage.cause}", code=damage.code)
+
+
+def _share(piece: Piece, stored: File) -> Piece:
+    """A tensor's part of a compressed member, in proportion to its inflated size."""
+    start, end = (at * stored.size // piece.file.size for at in (piece.offset, piece.offset + piece.length))
+    return Piece(stored, start, end - start)

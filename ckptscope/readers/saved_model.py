@@ -1,0 +1,147 @@
+"""A SavedModel: its graphs, its variables, its assets and what Keras noted."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from google.protobuf.message import DecodeError
+
+from ckptscope.errors import CkptscopeError, DamagedError, LimitError, UnsupportedError
+from ckptscope.formats import bundle, json_file
+from ckptscope.formats.limits import MAX_SIDE_FILE_BYTES
+from ckptscope.formats.schema import KERAS_PACKAGE, message_class
+from ckptscope.model.artifact import Artifact
+from ckptscope.model.finding import Finding
+from ckptscope.model.graph import Graph
+from ckptscope.model.keras import KerasModel, SavedObject
+from ckptscope.model.part import Part, PartPurpose
+from ckptscope.model.saver import save_ops
+from ckptscope.readers import members
+from ckptscope.readers.bundle import add_bundle
+from ckptscope.readers.graphs import add_graph_file
+from ckptscope.readers.parts import add_absent, add_damaged, outside_path, require_something
+from ckptscope.storage import paths
+from ckptscope.storage.files import File
+
+_KERAS_HOLDS = "the Keras classes and their configs"
+_ASSET_HOLDS = "an asset, such as a vocabulary"
+_COMPANIONS: dict[str, tuple[PartPurpose, str]] = {
+    "fingerprint.pb": ("side", "hashes that identify this export"),
+    "assets": ("asset", _ASSET_HOLDS),
+    "assets.extra": ("asset", "an extra file for servers, which TensorFlow does not load"),
+    "debug": ("side", "stack traces of the nodes"),
+}
+
+
+def read(artifact: Artifact) -> None:
+    folder = artifact.location.folder
+    graph_file, *rest = artifact.location.files
+    if graph_file.name.endswith(".cpb"):
+        error = UnsupportedError(graph_file.path, "is a chunked SavedModel, whose graph cannot be read")
+        add_damaged(artifact, graph_file, "graph", "the graph, in chunks", error, severity="warning")
+    else:
+        add_graph_file(artifact, graph_file, "SavedModel")
+    prefix = paths.join(folder, "variables", "variables")
+    variables = [file for file in rest if _is_variables_file(file, prefix)]
+    has_entries = False
+    if variables or any(map(_has_variables, artifact.graphs)):
+        has_entries = add_bundle(artifact, prefix, variables)
+    for file in rest:
+        if file.path == paths.join(folder, "keras_metadata.pb"):
+            _add_keras_metadata(artifact, file)
+        elif file not in variables:
+            artifact.parts.append(Part(file, *_companion(folder, file)))
+    if not has_entries:
+        require_something(artifact)
+    _add_absent_assets(artifact)
+    if artifact.keras is None and artifact.graph:
+        _add_keras_objects(artifact, _inline_keras_objects(artifact.graph))
+
+
+def _is_variables_file(file: File, prefix: str) -> bool:
+    suffix = bundle.SHARD_SUFFIX.search(file.name)
+    return file.path == paths.with_suffix(prefix, suffix[0] if suffix else ".index")
+
+
+def _has_variables(graph: Graph) -> bool:
+    """TensorFlow 2 always writes a checkpoint; TensorFlow 1 does where there is a saver."""
+    return bool(
+        graph.meta and graph.meta.saver_def.restore_op_name and (graph.meta.object_graph_def.nodes or save_ops(graph))
+    )
+
+
+def _companion(folder: str, file: File) -> tuple[PartPurpose, str]:
+    base = paths.split_url(file.path)[1] if paths.is_url(file.path) else file.path
+    for name, description in _COMPANIONS.items():
+        home = paths.join(folder, name)
+        home = paths.split_url(home)[1] if paths.is_url(home) else home
+        if base == home or (base.startswith(home) and base[len(home)] in "/\\"):
+            return description
+    return "stray", "nothing that TensorFlow loads"
+
+
+def asset_names(graph: Graph) -> list[str]:
+    """The files under `assets/` that a graph asks for."""
+    assets = list(graph.meta.asset_file_def) if graph.meta else []
+    collection = graph.collection("saved_model_assets")
+    for packed in collection.any_list.value if collection else ():
+        try:
+            assets.append(message_class("AssetFileDef").FromString(packed.value))
+        except DecodeError:
+            continue
+    return list(dict.fromkeys(asset.filename for asset in assets))
+
+
+def _add_absent_assets(artifact: Artifact) -> None:
+    folder = artifact.location.folder
+    for name in dict.fromkeys(name for graph in artifact.graphs for name in asset_names(graph)):
+        if not paths.stays_inside(name):
+            artifact.findings.append(outside_path(artifact.path, "an asset", name))
+            continue
+        path = paths.join(folder, "assets", name)
+        is_there = any(part.path == path or part.path.startswith(path + "/") for part in artifact.parts)
+        if not is_there and members.is_listable(folder):
+            add_absent(artifact, path, "asset", _ASSET_HOLDS, "missing-asset")
+
+
+def _inline_keras_objects(graph: Graph) -> Iterator[tuple[str, str, str]]:
+    """Before 2.5, Keras kept its metadata inside the graph file."""
+    for number, node in enumerate(graph.meta.object_graph_def.nodes if graph.meta else ()):
+        if node.user_object.metadata:
+            yield "root" if number == 0 else f"node {number}", node.user_object.identifier, node.user_object.metadata
+
+
+def _add_keras_metadata(artifact: Artifact, file: File) -> None:
+    try:
+        if file.size > MAX_SIDE_FILE_BYTES:
+            raise LimitError(file.path, f"is past the limit of {MAX_SIDE_FILE_BYTES:,} bytes")
+        try:
+            nodes = message_class("SavedMetadata", KERAS_PACKAGE).FromString(file.read(0, file.size)).nodes
+        except DecodeError as error:
+            raise DamagedError(file.path, "is not well-formed Keras metadata") from error
+    except (DamagedError, LimitError) as error:
+        add_damaged(artifact, file, "side", _KERAS_HOLDS, error, severity="warning")
+        return
+    artifact.parts.append(Part(file, "side", _KERAS_HOLDS))
+    _add_keras_objects(artifact, ((node.node_path, node.identifier, node.metadata) for node in nodes))
+
+
+def _add_keras_objects(artifact: Artifact, stored: Iterator[tuple[str, str, str]]) -> None:
+    objects = []
+    for path, identifier, text in stored:
+        try:
+            objects.append(SavedObject(path, identifier, json_file.parse_object(text, artifact.path, "Keras metadata")))
+        except CkptscopeError as error:
+            artifact.findings.append(Finding.from_error(error, "warning"))
+    if objects:
+        root = next((saved.metadata for saved in objects if saved.path == "root"), {})
+        model_config, training = root.get("model_config"), root.get("training_config")
+        config = model_config if isinstance(model_config, dict) else root if "class_name" in root else None
+        artifact.keras = KerasModel(
+            "saved_model",
+            version=str(root["keras_version"]) if "keras_version" in root else None,
+            backend=str(root["backend"]) if "backend" in root else None,
+            config=config,
+            training_config=training if isinstance(training, dict) else None,
+            objects=tuple(objects),
+        )

@@ -1,0 +1,58 @@
+"""A whole report as text: the answer, the evidence, then the findings with their fixes."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import Any, Protocol
+
+from ckptscope.model.finding import Finding, Severity
+from ckptscope.model.wording import counted
+from ckptscope.render.text.page import Page, Style
+
+_STYLES: dict[Severity, Style | None] = {"error": "red", "warning": "yellow", "note": None}
+_MOST_FINDINGS = 8
+
+
+class Reportable(Protocol):
+    @property
+    def command(self) -> str: ...
+    @property
+    def path(self) -> str: ...
+    @property
+    def result(self) -> Any: ...
+    @property
+    def findings(self) -> tuple[Finding, ...]: ...
+    @property
+    def unchecked(self) -> tuple[str, ...]: ...
+    @property
+    def ignored(self) -> tuple[Finding, ...]: ...
+
+
+def _draw_finding(page: Page, finding: Finding) -> None:
+    page.text(f"{finding.severity} [{finding.code}]: {finding.message}", hanging=2, style=_STYLES[finding.severity])
+    if page.everything:
+        for subject in finding.subjects:
+            if subject not in finding.message:
+                page.text(subject, indent=4, style="dim")
+    if finding.fix and finding.fix.startswith(("ckptscope ", "git ", "pip ", "rm ", "mv ")):
+        page.code(f"$ {finding.fix}")
+    elif finding.fix:
+        page.text(f"Fix: {finding.fix}", indent=2, style="cyan")
+
+
+def render(report: Reportable, *, width: int, everything: bool, color: bool) -> str:
+    """Each command has a module of its name here, whose `draw` puts the evidence on the page."""
+    page = Page(width, everything, color)
+    page.text(report.result.summary, style="bold")
+    page.gap()
+    import_module(f"ckptscope.render.text.{report.command}").draw(page, report.result)
+    page.gap()
+    shown = page.top(report.findings, _MOST_FINDINGS)
+    for finding in shown:
+        _draw_finding(page, finding)
+    page.others(len(report.findings) - len(shown), indent=0)
+    for gap in report.unchecked:
+        page.text(f"not checked: {gap}", hanging=2, style="dim")
+    if report.ignored:
+        page.text(f"{counted(len(report.ignored), 'finding')} ignored.", style="dim")
+    return str(page)

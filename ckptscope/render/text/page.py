@@ -1,0 +1,113 @@
+"""A screen of text. Everything that goes onto it is escaped, and fitted to its width."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Callable, Sequence
+from typing import Literal, TypeVar
+
+from ckptscope.model.wording import counted
+from ckptscope.render.escaping import printable
+
+Row = TypeVar("Row")
+Style = Literal["bold", "dim", "red", "yellow", "green", "cyan"]
+_CODES: dict[Style, int] = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
+_NARROWEST_COLUMN = 12
+_GAP = 2
+
+
+def shortened(text: str, width: int) -> str:
+    """`text` without its middle, since names differ at both ends."""
+    if len(text) <= width:
+        return text
+    head = (width - 1) // 3
+    return text[:head] + "…" + text[head + 1 - width :]
+
+
+def bar(part: float, whole: float, width: int = 20) -> str:
+    filled = round(width * abs(part) / whole) if whole else 0
+    return "█" * min(filled, width) or ("▏" if part else "")
+
+
+class Page:
+    def __init__(self, width: int, everything: bool, color: bool) -> None:
+        self.width, self.everything, self._color = max(width, 30), everything, color
+        self._lines: list[str] = []
+
+    def __str__(self) -> str:
+        return "\n".join(self._lines).rstrip("\n")
+
+    def _add(self, line: str, style: Style | None = None) -> None:
+        self._lines.append(f"\x1b[{_CODES[style]}m{line}\x1b[0m" if style and self._color else line)
+
+    def gap(self) -> None:
+        if self._lines and self._lines[-1]:
+            self._lines.append("")
+
+    def heading(self, text: str) -> None:
+        self.gap()
+        self.text(text, style="bold")
+
+    def text(self, text: str, *, indent: int = 0, hanging: int = 0, style: Style | None = None) -> None:
+        """A paragraph. Names and paths are never broken."""
+        for line in textwrap.wrap(
+            printable(text),
+            self.width,
+            initial_indent=" " * indent,
+            subsequent_indent=" " * (indent + hanging),
+            break_long_words=False,
+            break_on_hyphens=False,
+        ):
+            self._add(line, style)
+
+    def code(self, line: str, *, indent: int = 2, style: Style | None = "cyan") -> None:
+        """One line that is never wrapped: a command to paste, a line of Python, a row of a plot."""
+        self._add(" " * indent + printable(line), style)
+
+    def top(self, rows: Sequence[Row], most: int) -> Sequence[Row]:
+        """The rows to show. Follow them with `others`."""
+        return rows if self.everything or len(rows) <= most + 1 else rows[:most]
+
+    def others(self, count: int, note: str = "", *, indent: int = 2) -> None:
+        if count:
+            self.text(f"… {counted(count, 'other')}{note} (--all shows them)", indent=indent, style="dim")
+
+    def table(
+        self,
+        headers: Sequence[str],
+        rows: Sequence[Row],
+        cells: Callable[[Row], Sequence[str]],
+        *,
+        align: str = "",
+        most: int = 10,
+        rest: Callable[[Sequence[Row]], str] | None = None,
+    ) -> None:
+        """The first `most` rows. `align` has `<` or `>` for each column; `rest` describes the rows left out.
+
+        The widest columns are shortened to fit, except under `--all`.
+        """
+        from tabulate import tabulate
+
+        shown = self.top(rows, most)
+        if not (body := [[printable(cell) for cell in cells(row)] for row in shown]):
+            return
+        if not self.everything:
+            widths = self._fitted([headers, *body] if headers else body, padding=2 if headers else 0)
+            body = [list(map(shortened, row, widths)) for row in body]
+        sides = ["right" if side == ">" else "left" for side in align.ljust(len(body[0]))]
+        # tabulate strips cells, so an indent hides behind a character that no escaped cell holds.
+        guarded = [[f"\0{cell[1:]}" if cell.startswith(" ") else cell for cell in row] for row in body]
+        drawn = tabulate(guarded, list(headers), tablefmt="plain", disable_numparse=True, colalign=sides)
+        for number, line in enumerate(drawn.split("\n")):
+            self._add("  " + line.replace("\0", " ").rstrip(), "dim" if headers and not number else None)
+        left = rows[len(shown) :]
+        self.others(len(left), f", {rest(left)}" if rest and left else "")
+
+    def _fitted(self, rows: Sequence[Sequence[str]], padding: int) -> list[int]:
+        floors = [max(len(header) + padding, 0) if padding else 0 for header in rows[0]]
+        widths = [max(floor, *map(len, column)) for floor, column in zip(floors, zip(*rows, strict=True), strict=True)]
+        room = self.width - _GAP * len(widths)
+        widths = [min(width, room) for width in widths]
+        while sum(widths) > room and max(widths) > _NARROWEST_COLUMN:
+            widths[widths.index(max(widths))] -= 1
+        return widths
