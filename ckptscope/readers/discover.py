@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from ckptscope.errors import AccessError
@@ -38,6 +39,7 @@ class Folder:
     leftovers: list[File] = field(default_factory=list)  # of interrupted saves
     others: list[File] = field(default_factory=list)
     subfolders: list[str] = field(default_factory=list)  # those that are no part of an artifact here
+    entries: members.Entries = field(default_factory=dict)
 
     @property
     def checkpoints(self) -> list[Location]:
@@ -51,7 +53,7 @@ def leftovers_in(folder: str, entries: members.Entries) -> list[File]:
     found = []
     for name, entry in entries.items():
         path = paths.join(folder, name)
-        if entry.is_folder and _TEMPORARY_FOLDER.fullmatch(name):
+        if entry.is_folder and not entry.is_link and _TEMPORARY_FOLDER.fullmatch(name):
             files = list(files_under(path))
             if name.startswith(STAGING_PREFIX) or all(file.name.startswith("part-") for file in files):
                 found += files
@@ -60,23 +62,27 @@ def leftovers_in(folder: str, entries: members.Entries) -> list[File]:
     return found
 
 
-def discover(path: str) -> Folder:
+def discover(path: str, skip: Callable[[str], bool] | None = None) -> Folder:
+    """What lies in the folder at `path`, without the files and folders whose paths `skip` accepts."""
     entries = listing(path)
-    folder = Folder(path, leftovers=leftovers_in(path, entries))
+    if skip:
+        entries = {name: entry for name, entry in entries.items() if not skip(paths.join(path, name))}
+    folder = Folder(path, leftovers=leftovers_in(path, entries), entries=entries)
     unclaimed = {name: File(paths.join(path, name), e.size) for name, e in entries.items() if not e.is_folder}
     claimed_folders = set()
 
-    def claim(files: tuple[File, ...] | list[File]) -> None:
+    def claim(files: tuple[File, ...] | list[File], is_partial: bool = False) -> None:
         for file in files:
             if unclaimed.get(file.name) == file:
                 del unclaimed[file.name]
-            else:
+            elif not is_partial:
                 claimed_folders.add(_first_name_under(path, file.path))
 
     def add(location: Location | None) -> None:
         if location:
             folder.locations.append(location)
-            claim(location.files)
+            # A shard list may name a file in a subfolder without owning the rest of it.
+            claim(location.files, is_partial=location.kind == "keras_sharded_weights")
 
     claim(folder.leftovers)
     add(members.saved_model_at(path, entries) or members.keras_dir_at(path, entries))

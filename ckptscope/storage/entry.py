@@ -9,3 +9,5 @@ class Entry(NamedTuple):
     size: int
     is_folder: bool
     modified: float | None = None
+    is_link: bool = False  # a symbolic one; only listings say so
+    inode: tuple[int, int] | None = None  # with its device, for a file that has other names

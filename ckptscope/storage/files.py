@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
@@ -86,5 +85,5 @@ def files_under(folder: str) -> Iterator[File]:
         path = paths.join(folder, name)
         if not entry.is_folder:
             yield File(path, entry.size)
-        elif not os.path.islink(path):
+        elif not entry.is_link:
             yield from files_under(path)

@@ -14,7 +14,7 @@ def _refused(path: str, error: OSError) -> AccessError:
     return AccessError(path, (error.strerror or str(error)).lower())
 
 
-def stat(path: str) -> Entry | None:
+def _entry(path: str, is_link: bool) -> Entry | None:
     try:
         status = os.stat(path)
     except ValueError:
@@ -22,20 +22,30 @@ def stat(path: str) -> Entry | None:
     except OSError as error:
         if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP):
             return None
+        if is_link:
+            return Entry(0, False, None, is_link)  # a link into a locked folder must not hide its neighbours
         raise _refused(path, error) from error
-    is_folder = modes.S_ISDIR(status.st_mode)
     # A pipe or a device counts as empty, so that nothing ever blocks on it.
-    return Entry(status.st_size if modes.S_ISREG(status.st_mode) else 0, is_folder, status.st_mtime)
+    is_file = modes.S_ISREG(status.st_mode)
+    inode = (status.st_dev, status.st_ino) if is_file and (is_link or status.st_nlink > 1) else None
+    return Entry(status.st_size if is_file else 0, modes.S_ISDIR(status.st_mode), status.st_mtime, is_link, inode)
+
+
+def stat(path: str) -> Entry | None:
+    return _entry(path, is_link=False)
 
 
 def listing(folder: str) -> dict[str, Entry]:
     try:
-        names = os.listdir(folder)
-    except (FileNotFoundError, NotADirectoryError):
+        with os.scandir(folder) as items:
+            names = sorted((item.name, item.is_symlink()) for item in items)
+    except (FileNotFoundError, NotADirectoryError, ValueError):
         return {}
     except OSError as error:
+        if error.errno in (errno.ENAMETOOLONG, errno.ELOOP):
+            return {}
         raise _refused(folder, error) from error
-    return {name: entry for name in sorted(names) if (entry := stat(os.path.join(folder, name)))}
+    return {name: entry for name, is_link in names if (entry := _entry(os.path.join(folder, name), is_link))}
 
 
 def read(path: str, offset: int, length: int) -> bytes:

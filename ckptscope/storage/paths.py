@@ -9,8 +9,15 @@ import re
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+]+(://|::)")
 # In `zip://a/b::s3://c` and `https://host/a?token`, only the first path takes part in joins.
 _URL = re.compile(r"(?P<scheme>.*?://)(?P<path>.*?)(?P<rest>::.*|$)", re.DOTALL)
-_LOGIN = re.compile(r"(?<=://)[^/\s]*@")
-_QUERY = re.compile(r"(https?://[^\s?]*)\?[^\s'\"]*")
+# The question marks of a V1 shard pattern start no query.
+_WEB_PATH = re.compile(r"(?:-\?{5}-of-|[^?#])*")
+# A password may hold a slash, as AWS keys do, but a port and a path are none. A member's name is no login.
+_LOGIN = re.compile(r"(?<=://)(?<!zip://)(?<!tar://)(?:[^/\s:@]*:(?!:|\d+/)(?:(?!://)\S)*|[^/\s]*)@")
+_QUERY = re.compile(
+    r"(https?://(?:-\?{5}-of-|[^\s?])*|://[^\s?]*(?=\?[\w-]+=))\?(?!\?{4}-of-)\S+?(?=['\"]?[:,.;)]?(?:\s|$))"
+)
+ARCHIVE_SCHEMES = ("zip://", "tar://")
+WEB_SCHEMES = ("http://", "https://")
 
 
 def is_url(path: str) -> bool:
@@ -22,22 +29,40 @@ def split_url(url: str) -> tuple[str, str, str]:
     match = _URL.match(url)
     assert match
     scheme, path, rest = match.groups()
-    if scheme.endswith(("http://", "https://")):
-        path, mark, query = path.partition("?")
-        rest = mark + query + rest
+    if scheme.lower().endswith(WEB_SCHEMES) and (before := _WEB_PATH.match(path + rest)):
+        path, rest = before[0], (path + rest)[before.end() :]
     return scheme, path, rest
+
+
+def is_web(path: str) -> bool:
+    return path[:8].lower().startswith(WEB_SCHEMES)
+
+
+def is_top(path: str) -> bool:
+    """Whether it is a bare host, bucket or archive. A suffix or a step upwards would lead to another one."""
+    if not is_url(path):
+        return False
+    scheme, inner, _ = split_url(path)
+    return not inner.strip("/") if scheme in (*ARCHIVE_SCHEMES, "file://") else "/" not in inner.strip("/")
+
+
+def on_disk(path: str) -> str | None:
+    """The local file or folder that holds what `path` names: itself, a `file://` URL's path, or a member's archive."""
+    while path.startswith(ARCHIVE_SCHEMES) and "::" in path:
+        path = path.partition("::")[2]
+    return path.removeprefix("file://") if path.startswith("file://") or not is_url(path) else None
 
 
 def basename(path: str) -> str:
     if is_url(path):
-        return posixpath.basename(split_url(path)[1].rstrip("/"))
+        return posixpath.basename(split_url(redact(path) if is_top(path) else path)[1].rstrip("/"))
     return os.path.basename(path.rstrip("/" + os.sep))
 
 
 def parent(path: str) -> str:
     if is_url(path):
         scheme, inner, rest = split_url(path)
-        return scheme + posixpath.dirname(inner.rstrip("/")) + rest
+        return path if is_top(path) else scheme + posixpath.dirname(inner.rstrip("/")) + rest
     if basename(path) in ("", ".", ".."):
         return os.path.normpath(os.path.join(path, ".."))
     return os.path.dirname(path.rstrip("/" + os.sep)) or "."
@@ -48,6 +73,15 @@ def join(folder: str, *names: str) -> str:
         scheme, inner, rest = split_url(folder)
         return scheme + posixpath.join(inner, *names) + rest
     return os.path.join(*names) if folder == "." else os.path.join(folder, *names)
+
+
+def relative(path: str, root: str) -> str:
+    """The way from `root` down to a path that was joined to it, with forward slashes; empty for the root itself."""
+    if is_url(root):
+        path, root = split_url(path)[1], split_url(root)[1]
+    elif root == ".":
+        return "" if path == "." else path.replace(os.sep, "/")
+    return path[len(root.rstrip("/" + os.sep)) :].replace(os.sep, "/").strip("/")
 
 
 def with_suffix(path: str, suffix: str) -> str:
