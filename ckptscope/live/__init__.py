@@ -1,1 +1,3 @@
 """The only code that touches TensorFlow."""
+
+DEFAULT_TIMEOUT = 300.0  # seconds

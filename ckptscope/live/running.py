@@ -1,0 +1,116 @@
+"""Runs a stored graph in a worker, with its weights and with taps."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import tempfile
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from google.protobuf.message import DecodeError
+
+from ckptscope.errors import UnsupportedError
+from ckptscope.formats.schema import Message, message_class
+from ckptscope.live.loading import weights_path
+from ckptscope.live.process import Worker, local_path
+from ckptscope.live.taps import Record, Tap, insert_taps, records
+from ckptscope.model.artifact import Artifact
+from ckptscope.model.graph import Graph, node_name
+from ckptscope.model.tensor import Tensor
+from ckptscope.releases import newest_op
+from ckptscope.storage import paths
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+# A tap can be neither compiled nor put beside a node on another device.
+_DROPPED_ATTRIBUTES = ("_class", "_XlaMustCompile", "_XlaCompile", "_output_shapes")
+_INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op", "table_initializer")
+
+
+def _make_portable(graph_def: Message) -> None:
+    """Clears devices, and seeds the random ops so that every run draws the same numbers."""
+    for function in graph_def.library.function:
+        function.attr.pop("_XlaMustCompile", None)
+    for nodes in (graph_def.node, *(function.node_def for function in graph_def.library.function)):
+        for node in nodes:
+            node.device = ""
+            for name in _DROPPED_ATTRIBUTES:
+                if name in node.attr:
+                    del node.attr[name]
+            definition = newest_op(node.op)
+            if definition and "seed2" in definition.attrs and not (node.attr["seed"].i or node.attr["seed2"].i):
+                node.attr["seed"].i, node.attr["seed2"].i = 1, zlib.crc32(node.name.encode())
+
+
+def _asset_feeds(artifact: Artifact, graph: Graph) -> dict[str, str]:
+    assets = list(graph.meta.asset_file_def) if graph.meta else []
+    collection = graph.collection("saved_model_assets")
+    for packed in collection.any_list.value if collection else ():
+        try:
+            assets.append(message_class("AssetFileDef").FromString(packed.value))
+        except DecodeError:
+            continue
+    if not all(paths.stays_inside(asset.filename) for asset in assets):
+        raise UnsupportedError(artifact.path, "names an asset outside its folder, so it is not run")
+    folder = os.path.join(local_path(artifact.location.folder), "assets")
+    return {asset.tensor_info.name: os.path.join(folder, asset.filename) for asset in assets}
+
+
+def _setup_steps(artifact: Artifact, graph: Graph, weights: Artifact) -> Iterator[dict[str, Any]]:
+    """What a loader does: it restores the variables, then fills the tables."""
+    if not graph.meta:
+        return
+    assets, saver = _asset_feeds(artifact, graph), graph.meta.saver_def
+    if saver.restore_op_name and weights.tensors:
+        strings = {**assets, saver.filename_tensor_name: weights_path(weights)}
+        yield {"targets": [node_name(saver.restore_op_name)], "strings": strings, "arrays": {}}
+    signatures = graph.meta.signature_def
+    if "__saved_model_init_op" in signatures:
+        starters = [info.name for info in signatures["__saved_model_init_op"].outputs.values()]
+    else:
+        collections = filter(None, map(graph.collection, _INIT_COLLECTIONS))
+        starters = next((list(collection.node_list.value) for collection in collections), [])
+    if starters:
+        yield {"targets": list(map(node_name, starters)), "strings": assets, "arrays": {}}
+
+
+@contextmanager
+def tapped_run(
+    worker: Worker,
+    artifact: Artifact,
+    graph: Graph,
+    taps: Sequence[Tap],
+    targets: Sequence[str],
+    feeds: Mapping[str, NDArray[Any]],
+    weights: Artifact | None = None,
+) -> Iterator[list[list[Record]]]:
+    """Runs the nodes `targets`, and yields each tap's records, which last as long as the block."""
+    import numpy as np
+
+    folder = Path(tempfile.mkdtemp(dir=worker.scratch))
+    try:
+        (folder / "records").mkdir()
+        file = replace(graph.file, root=graph.graph_def, is_text=False).copy()
+        _make_portable(file.root)
+        insert_taps(file.root, taps, folder / "records")
+        with open(folder / "graph.pb", "wb") as stream:
+            stream.writelines(file.encode())
+        arrays = {f"{node}:0": str(folder / f"{number}.npy") for number, node in enumerate(feeds)}
+        for path, array in zip(arrays.values(), feeds.values(), strict=True):
+            np.save(path, array)
+        run = {"targets": list(map(node_name, targets)), "strings": _asset_feeds(artifact, graph), "arrays": arrays}
+        steps = [*_setup_steps(artifact, graph, weights or artifact), run]
+        worker.do(artifact.path, "run_graph", path=str(folder / "graph.pb"), steps=steps)
+        yield records(folder / "records", len(taps))
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def recorded_tensor(graph: Graph, name: str, record: Record) -> Tensor:
+    return graph.tensor(name, message_class("TensorProto").FromString(record.path.read_bytes()))

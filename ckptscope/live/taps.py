@@ -1,0 +1,154 @@
+"""Makes a copy of a graph write chosen tensors to files as they flow.
+
+A session can fetch nothing from a function, a branch or a loop. A tap works in all of them, and holds no tensor in
+memory: it sits between a tensor and its readers, and hands the tensor on once the file is written.
+"""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ckptscope.formats.dtypes import NUMBERS, dtype_name
+from ckptscope.formats.schema import Message
+from ckptscope.model.graph import Graph, attribute
+from ckptscope.releases import OpDef, newest_op, plain_value
+
+# Those that SerializeTensor takes in every release.
+_WRITABLE = frozenset({
+    "float16", "bfloat16", "float32", "float64", "complex64", "complex128",
+    "int8", "int16", "int32", "int64", "uint8", "uint16", "bool", "string",
+})  # fmt: skip
+_SCOPE = "ckptscope_tap"
+
+
+class Probe(NamedTuple):
+    """A tensor, spelled as an input of a node of `function` would spell it. The top level is the function None."""
+
+    function: str | None
+    tensor: str
+
+
+class Output(NamedTuple):
+    tensor: str  # in full: `node:0` at the top level, `node:output:0` in a function
+    dtype: str
+    is_ref: bool = False
+
+    @property
+    def can_be_tapped(self) -> bool:
+        return self.dtype in _WRITABLE
+
+
+class Tap(NamedTuple):
+    function: str | None
+    output: Output
+
+
+class Record(NamedTuple):
+    """One value that passed a tap: a serialized TensorProto."""
+
+    time: float
+    path: Path
+
+
+def outputs_of(graph: Graph, function: str | None, node: Message) -> list[Output]:
+    """None are known for an op that no release and no function defines."""
+    called = graph.functions.get(node.op)
+    definition = OpDef.from_message(called.signature) if called else newest_op(node.op)
+    if definition is None:
+        return []
+
+    def value(name: str) -> object:
+        stored = attribute(node, name)
+        return definition.attrs[name].default if stored is None else plain_value(stored)
+
+    outputs: list[Output] = []
+    for arg in definition.outputs:
+        types = value(arg.type_list_attr) if arg.type_list_attr else [arg.type or value(arg.type_attr)]
+        count = value(arg.number_attr) if arg.number_attr else 1
+        if not isinstance(types, list) or not isinstance(count, int) or count > 1 << 16:
+            break
+        for position, number in enumerate(types * count):
+            suffix = f"{arg.name}:{position}" if function else len(outputs)
+            outputs.append(
+                Output(f"{node.name}:{suffix}", dtype_name(number if isinstance(number, int) else 0), arg.is_ref)
+            )
+    return outputs
+
+
+def find_tap(graph: Graph, probe: Probe) -> Tap | None:
+    name, _, suffix = probe.tensor.partition(":")
+    if probe.function is None:
+        node = graph.nodes.get(name)
+    elif body := graph.functions.get(probe.function):
+        for argument in body.signature.input_arg:
+            if argument.name == probe.tensor:
+                return Tap(probe.function, Output(argument.name, dtype_name(argument.type)))
+        node = next((node for node in body.node_def if node.name == name), None)
+    else:
+        return None
+    for index, output in enumerate(outputs_of(graph, probe.function, node) if node else ()):
+        if probe.tensor == output.tensor or (suffix or "0") == str(index):
+            return Tap(probe.function, output)
+    return None
+
+
+def _add_tap(nodes: Message, in_function: bool, output: Output, scope: str, file_prefix: str) -> str:
+    """Returns the tensor that takes the place of `output`."""
+
+    def add(name: str, op: str, result: str, inputs: Sequence[str], **types: str) -> tuple[Message, str]:
+        node = nodes.add(name=f"{scope}/{name}", op=op, input=inputs)
+        for key, dtype in types.items():
+            node.attr[key].type = NUMBERS[dtype]
+        return node, f"{node.name}:{result}:0" if in_function else node.name
+
+    # The control inputs put the nodes that have no other input into the tensor's own loop and branch.
+    arrival, seen = add("in", "Identity", "output", [output.tensor], T=output.dtype)
+    _, now = add("time", "Timestamp", "ts", [f"^{arrival.name}"])
+    node, stamp = add("stamp", "AsString", "output", [now], T="float64")
+    node.attr["precision"].i = 6
+    node, prefix = add("prefix", "Const", "output", [f"^{arrival.name}"], dtype="string")
+    node.attr["value"].tensor.dtype = NUMBERS["string"]
+    node.attr["value"].tensor.string_val.append(os.fsencode(file_prefix))
+    node, path = add("path", "StringJoin", "output", [prefix, stamp])
+    node.attr["N"].i = 2
+    _, content = add("content", "SerializeTensor", "serialized", [seen], T=output.dtype)
+    write, _ = add("write", "WriteFile", "", [path, content])
+    return add("out", "Identity", "output", [seen, f"^{write.name}"], T=output.dtype)[1]
+
+
+def tap_target(number: int) -> str:
+    """The node to run for a tap at the top level."""
+    return f"{_SCOPE}_{number}/out"
+
+
+def insert_taps(graph_def: Message, taps: Sequence[Tap], folder: Path) -> None:
+    """Changes `graph_def`, so that each tap writes into `folder`."""
+    functions = {function.signature.name: function for function in graph_def.library.function}
+    by_function = defaultdict(list)
+    for number, tap in enumerate(taps):
+        by_function[tap.function].append((number, tap.output))
+    for name, outputs in by_function.items():
+        nodes = functions[name].node_def if name else graph_def.node
+        readers, replaced = list(nodes), {}
+        for number, output in outputs:
+            passed = _add_tap(nodes, bool(name), output, f"{_SCOPE}_{number}", str(folder / f"{number}_"))
+            if not output.is_ref:  # An assignment needs the variable itself.
+                replaced[output.tensor] = passed
+        for node in readers:
+            for position, reference in enumerate(node.input):
+                node.input[position] = replaced.get(reference) or replaced.get(f"{reference}:0", reference)
+        for key, reference in list(functions[name].ret.items()) if name else ():
+            functions[name].ret[key] = replaced.get(reference, reference)
+
+
+def records(folder: Path, count: int) -> list[list[Record]]:
+    """What each tap wrote, oldest first."""
+    found: list[list[Record]] = [[] for _ in range(count)]
+    for path in folder.iterdir():
+        number, _, time = path.name.partition("_")
+        found[int(number)].append(Record(float(time), path))
+    return [sorted(written) for written in found]
