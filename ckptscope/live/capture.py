@@ -5,34 +5,17 @@ from __future__ import annotations
 import os
 import zipfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
-from ckptscope.formats.dtypes import Shape
 from ckptscope.live import DEFAULT_TIMEOUT
 from ckptscope.live.feeds import inputs_for, make_up_arrays, match_arrays, read_arrays
 from ckptscope.live.process import PythonPath, local_path, start_worker
 from ckptscope.live.running import recorded_tensor, tapped_run
 from ckptscope.live.taps import Probe, Tap, find_tap, tap_target
 from ckptscope.model.artifact import Artifact
+from ckptscope.model.capture import Capture, CapturedTensor
 from ckptscope.model.graph import Graph
 from ckptscope.model.tensor import Tensor
 from ckptscope.storage.output import staged
-
-
-@dataclass(frozen=True)
-class CapturedTensor:
-    name: str  # its key in the .npz file
-    dtype: str
-    shape: Shape
-    runs: int  # how often it was computed; the first value is the one saved
-
-
-@dataclass(frozen=True)
-class Capture:
-    path: str
-    tensorflow: str
-    tensors: tuple[CapturedTensor, ...]
-    skipped: dict[str, str]  # why, by name
 
 
 def _add_array(archive: zipfile.ZipFile, tensor: Tensor) -> None:

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from ckptscope.live import DEFAULT_TIMEOUT
 from ckptscope.live.process import JobError, PythonPath, Worker, local_path, start_worker
 from ckptscope.model.artifact import Artifact
-from ckptscope.model.finding import Finding
+from ckptscope.model.load_trial import LoadTrial, Outcome
 from ckptscope.model.location import CHECKPOINT_KINDS
-from ckptscope.model.wording import counted, listed
 from ckptscope.storage import paths
 
-Outcome = Literal["loaded", "partial", "failed", "crashed", "timeout", "not_tried"]
 _Job = tuple[str, dict[str, Any]]
 _CALLS = {
     "read_checkpoint": "reading every tensor",
@@ -25,35 +22,6 @@ _CALLS = {
     "restore_objects": "Checkpoint.restore, into objects like its own",
 }
 _OUTCOMES: dict[str, Outcome] = {"live-failed": "failed", "live-crashed": "crashed", "live-timeout": "timeout"}
-
-
-@dataclass(frozen=True)
-class LoadTrial:
-    """What happened in a real TensorFlow. The model is loaded, not run."""
-
-    path: str
-    into: str | None
-    python: str
-    tensorflow: str
-    call: str | None  # what was tried, in words
-    outcome: Outcome
-    error: str | None = None
-    not_restored: tuple[str, ...] = ()  # float variables that a restore skipped without raising
-
-    def finding(self) -> Finding:
-        who = f"TensorFlow {self.tensorflow}"
-        job = f"restore {self.path} into {self.into}" if self.into else f"load {self.path}"
-        subjects = (self.path,)
-        if self.outcome == "loaded":
-            return Finding("live-loaded", "note", f"{who} did {job} ({self.call}).", subjects)
-        if self.outcome == "partial":
-            skipped = f"{counted(len(self.not_restored), 'variable')}: {listed(self.not_restored)}"
-            message = f"{who} raised nothing when asked to {job}, but skipped {skipped}."
-            return Finding("live-partial", "error", message, self.not_restored)
-        if self.outcome == "not_tried":
-            return Finding("live-not-tried", "warning", f"{who} was not asked to {job}: {self.error}.", subjects)
-        code = {"failed": "live-failed", "crashed": "live-crashed", "timeout": "live-timeout"}[self.outcome]
-        return Finding(code, "error", f"{who} could not {job} ({self.call}): {self.error}", subjects)
 
 
 def weights_path(artifact: Artifact) -> str:
