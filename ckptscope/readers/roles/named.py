@@ -19,6 +19,7 @@ _AVERAGE = re.compile(r"(.*?)/(?:ExponentialMovingAverage|EMA|ema|MovingAvg)(?:_
 _OPTIMIZER_SCALAR = re.compile(r"(?:^|/)(?:beta[12]_power|current_loss_scale|good_steps)(?:_\d+)?$")
 _KERAS_SETTINGS = ("lr", "learning_rate", "decay", "beta_1", "beta_2", "rho", "momentum")
 _KERAS_TRAINING = re.compile(r"training(?:_\d+)?/([^/]+?)(?:_\d+)?/(.+)")
+_ANONYMOUS_SLOT = re.compile(r"(Variable|m|v|vhat|accumulator|moment)(_\d+)*")
 # Cheap, and matches every name that one of the rules for whole names could.
 _WORTH_A_LOOK = re.compile(r"_slot_|verage|EMA|/ema|MovingAvg|^training|-(?:keys|values|state)$")
 _TRAINABLE = Verdict("weight", "", "the graph lists it as trainable")
@@ -104,23 +105,15 @@ class _Rules:
         return f"{base}/biased" in self._tensors and f"{base}/local_step" in self._tensors
 
     def _by_whole_name(self, name: str, tensor: Tensor) -> Verdict | None:
-        if (match := _KERAS_TRAINING.fullmatch(name)) and (
-            match[1] in self._keras_classes or re.fullmatch(names.OPTIMIZERS, match[1], re.IGNORECASE)
-        ):
-            # Keras made its slots as trainable variables, but a layer's own weights never have such names.
-            if (
-                re.fullmatch(r"(Variable|m|v|vhat|accumulator|moment)(_\d+)*", match[2])
-                or name not in self._evidence.trainable
-            ):
-                tensor.slot_of = self._keras_owner(tensor)
-                if tensor.slot_of or match[1] in self._keras_classes or "Variable" in match[2]:
-                    return names.optimizer_variable(tensor, name, "it lies in the scope where Keras makes slots")
+        if self._is_keras_slot(name, tensor):
+            tensor.slot_of = self._keras_owner(tensor)
+            return names.optimizer_variable(tensor, name, "it lies in the scope where Keras makes slots")
         if name in self._evidence.trainable:
             return None
-        if match := _AVERAGE.fullmatch(name):
-            if (owner := self._owner(match[1])) or "ExponentialMovingAverage" in name:
-                tensor.slot_of = owner
-                return names.average("a moving average, by its name")
+        match = _AVERAGE.fullmatch(name)
+        if match and (self._owner(match[1]) or "ExponentialMovingAverage" in name):
+            tensor.slot_of = self._owner(match[1])
+            return names.average("a moving average, by its name")
         if (match := _FLAT_SLOT.fullmatch(name)) and match[1] in self._tensors:
             tensor.slot_of = match[1]
             return Verdict("optimizer", "slot", "a weight's name with a slot's suffix")
@@ -130,6 +123,16 @@ class _Rules:
         if name in self._evidence.other_saveables or {f"{table}-keys", f"{table}-values"} <= self._tensors.keys():
             return Verdict("state", "table", "the contents of a lookup table")
         return None
+
+    def _is_keras_slot(self, name: str, tensor: Tensor) -> bool:
+        match = _KERAS_TRAINING.fullmatch(name)
+        if not match or not (match[1] in self._keras_classes or _SLOT.fullmatch(match[1])):
+            return False
+        # Keras made these as trainable variables, but a layer's own weights never have such names.
+        if _ANONYMOUS_SLOT.fullmatch(match[2]):
+            return True
+        is_trainable = name in self._evidence.trainable
+        return not is_trainable and (match[1] in self._keras_classes or match[2].rpartition("/")[0] in self._tensors)
 
     def _keras_owner(self, slot: Tensor) -> str | None:
         if self._owners is None:

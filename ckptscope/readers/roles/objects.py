@@ -20,6 +20,7 @@ from ckptscope.model.role import UNCLASSIFIED, Verdict
 from ckptscope.model.tensor import Tensor
 from ckptscope.readers.roles import names
 
+_Variables = dict[int, tuple[Tensor, str]]  # by node, with the variable's own name
 _AVERAGES = "_model_variables_moving_average"
 _HOLDS_WEIGHTS = re.compile("trainable|var_list|param|weight|model|layer|exclude")
 _RATES = ("learning_rate", "_learning_rate", "_current_learning_rate", "lr", "decay")
@@ -41,7 +42,7 @@ def is_optimizer(node: ObjectNode) -> bool:
 
 def classify(tensors: dict[str, Tensor], graph: ObjectGraph) -> None:
     nodes = graph.nodes
-    variables: dict[int, tuple[Tensor, str]] = {}  # by node, with the variable's own name
+    variables: _Variables = {}
     for number, node in enumerate(nodes):
         for attribute in node.attributes:
             if attribute.name == VARIABLE_VALUE and (tensor := tensors.get(attribute.key)):
@@ -105,26 +106,24 @@ def _owned(graph: ObjectGraph, optimizer: ObjectNode) -> Iterator[tuple[int, str
                 yield member, inner if name == "loss_scale" else name, name != "loss_scale"
 
 
-def _classify_optimizers(
-    graph: ObjectGraph, optimizers: frozenset[int], variables: dict[int, tuple[Tensor, str]]
-) -> None:
-    nodes = graph.nodes
-    slots = [slot for number in optimizers for slot in nodes[number].slots]
-    lists = [nodes[n].children.get("_trainable_variables") for n in optimizers]
-    trained = {slot.variable for slot in slots} | {
-        c for n in lists if n is not None for c in nodes[n].children.values()
-    }
-    outside = {number for number, _, _ in graph.walk(avoid=optimizers)}
-    vouched = {
-        c for n in optimizers if (own := nodes[n].children.get("_variables")) for c in nodes[own].children.values()
-    }
+def _listed(graph: ObjectGraph, optimizers: frozenset[int], name: str) -> set[int]:
+    """The members of one list of each optimizer."""
+    lists = (graph.nodes[optimizer].children.get(name) for optimizer in optimizers)
+    return {member for found in lists if found is not None for member in graph.nodes[found].children.values()}
+
+
+def _classify_optimizers(graph: ObjectGraph, optimizers: frozenset[int], variables: _Variables) -> None:
+    slots = [slot for number in optimizers for slot in graph.nodes[number].slots]
+    trained = {slot.variable for slot in slots} | _listed(graph, optimizers, "_trainable_variables")
+    # What the model reaches too is the model's, unless the optimizer lists it as its own.
+    foreign = {number for number, _, _ in graph.walk(avoid=optimizers)} - _listed(graph, optimizers, "_variables")
+    candidates = variables.keys() - trained - foreign
     owned: dict[int, str] = {}
     for optimizer in optimizers:
-        for number, name, is_listed in _owned(graph, nodes[optimizer]):
-            if number in variables and number not in trained and (number not in outside or number in vouched):
-                if is_listed or not variables[number][0].shape:
-                    # `_variables` lists them all, and any other name says more.
-                    owned[number] = owned.get(number, name) if name == "_variables" else name
+        for number, name, is_listed in _owned(graph, graph.nodes[optimizer]):
+            if number in candidates and (is_listed or not variables[number][0].shape):
+                # `_variables` lists them all, and any other name says more.
+                owned[number] = owned.get(number, name) if name == "_variables" else name
     weights = [(own, t) for n, (t, own) in variables.items() if n not in owned and OPTIMIZER_SLOT not in t.name]
     owners = names.Owners(weights) if any(variables[number][0].shape for number in owned) else None
     for number, name in owned.items():

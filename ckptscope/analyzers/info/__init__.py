@@ -1,0 +1,1 @@
+"""What an artifact is, and how TensorFlow wants to be given it."""

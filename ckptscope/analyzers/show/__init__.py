@@ -1,0 +1,1 @@
+"""One tensor's values, statistics and histogram."""

@@ -1,0 +1,1 @@
+"""Where the bytes went, and why there are more than before."""

@@ -1,0 +1,154 @@
+"""Findings about bytes that need not be there."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from ckptscope.analyzers.sizes.constants import Constant
+from ckptscope.analyzers.sizes.ledger import Ledger
+from ckptscope.errors import DamagedError, LimitError
+from ckptscope.formats.crc import crc_of_chunks, mask
+from ckptscope.model import wording
+from ckptscope.model.artifact import Artifact
+from ckptscope.model.finding import Finding
+from ckptscope.model.location import CHECKPOINT_KINDS
+from ckptscope.model.tensor import Tensor
+from ckptscope.readers.discover import leftovers_in
+from ckptscope.readers.members import is_listable
+from ckptscope.storage import paths
+from ckptscope.storage.files import CHUNK_BYTES, listing
+
+_NOTABLE_BYTES = 4096
+_NOTABLE_SHARE = 0.01
+_MANY_COPIES = 100
+
+
+def waste_findings(ledger: Ledger, constants: list[Constant]) -> Iterator[Finding]:
+    total = ledger.full_bytes
+    yield from _optimizer_state(ledger, total)
+    yield from _constants(ledger.artifact, constants, total)
+    yield from _stored_twice(ledger.artifact)
+    yield from _repeated_nodes(ledger)
+    yield from _unreferenced(ledger)
+    yield from _leftovers(ledger.artifact)
+
+
+def _drop(artifact: Artifact, what: str) -> str | None:
+    if not artifact.is_whole:
+        return None
+    output = wording.output_beside(artifact.path, "slim" if what == "optimizer" else "lean")
+    return wording.command("rewrite", artifact.path, "--drop", what, "-o", output)
+
+
+def _optimizer_state(ledger: Ledger, total: int) -> Iterator[Finding]:
+    owned = [item for item in ledger.items if item[1] == "optimizer"]
+    size = sum([item[3] + item[4] for item in owned])
+    if size and size >= total * _NOTABLE_SHARE:
+        message = f"{wording.size(size)} ({wording.percent(size, total)}) is optimizer state, needed only to train on."
+        names = tuple([item[0] for item in owned])
+        yield Finding("optimizer-state", "note", message, names, _drop(ledger.artifact, "optimizer"), size)
+
+
+def _constants(artifact: Artifact, constants: list[Constant], total: int) -> Iterator[Finding]:
+    least = max(_NOTABLE_BYTES, total * _NOTABLE_SHARE)
+    initial = [constant for constant in constants if constant.initializes and constant.bytes >= _NOTABLE_BYTES]
+    if (size := sum(constant.bytes for constant in initial)) >= least:
+        message = (
+            f"{wording.size(size)} ({wording.percent(size, total)}) is initial values, which a restore overwrites. "
+            "Feed them through a placeholder, and they stay out of the graph."
+        )
+        fix = _drop(artifact, "initializers") if artifact.tensors else None
+        yield Finding("large-initializer", "note", message, tuple(c.name for c in initial), fix, size)
+    data = [constant for constant in constants if not constant.initializes]
+    if artifact.tensors and (size := sum(constant.bytes for constant in data)) >= max(least, total / 10):
+        message = (
+            f"{wording.size(size)} ({wording.percent(size, total)}) is constants in the graph, such as "
+            f"{data[0].name} ({wording.shape_text(data[0].shape)}). An array given to an op or a Dataset is stored so."
+        )
+        fix = "Feed data through a placeholder or read it from files, and keep tables in variables."
+        yield Finding("large-constant", "note", message, tuple(c.name for c in data), fix, size)
+
+
+def _zeros_crc(length: int) -> int:
+    zeros = bytes(min(length, CHUNK_BYTES))
+    return mask(crc_of_chunks(zeros[: length - start] for start in range(0, length, CHUNK_BYTES)))
+
+
+def _equal_groups(artifact: Artifact) -> Iterator[list[Tensor]]:
+    """Biases and scales start out equal, so only matrices count. A bundle's checksums spare reading the values."""
+    own_names = {
+        name: name.removeprefix(layer.group)
+        for layer in (artifact.keras.layers if artifact.keras else ())
+        for name in layer.weights
+    }
+    is_named = bool(artifact.keras and artifact.keras.layout == "named")
+    alike = defaultdict(list)
+    for tensor in artifact.tensors.values():
+        if len(tensor.shape) > 1 and tensor.verdict[0] == "weight" and len(tensor.pieces) == 1:
+            crc = tensor.pieces[0][3]
+            if crc is not None or (is_named and own_names.get(tensor.name, "").count("/") > 1):
+                alike[tensor.dtype, tensor.shape, own_names[tensor.name] if crc is None else crc].append(tensor)
+    for group in alike.values():
+        if len(group) < 2 or group[0].elements < 2:
+            continue
+        piece = group[0].pieces[0]
+        if piece.crc is None:
+            if not paths.is_url(artifact.path) and _are_equal(group):
+                yield group
+        elif piece.length > piece.file.size or piece.crc != _zeros_crc(piece.length):
+            yield group
+
+
+def _are_equal(group: list[Tensor]) -> bool:
+    try:
+        return group[0].is_numeric and len({tensor.sha256() for tensor in group}) == 1
+    except (DamagedError, LimitError):
+        return False
+
+
+def _stored_twice(artifact: Artifact) -> Iterator[Finding]:
+    groups = sorted(_equal_groups(artifact), key=lambda group: -group[0].nbytes)
+    if copies := [tensor for group in groups for tensor in group[1:]]:
+        size = sum(tensor.nbytes for tensor in copies)
+        message = (
+            f"{wording.size(size)} is weights that are stored twice: {wording.counted(len(copies), 'tensor')} with the "
+            f"values of another, as {groups[0][1].label} has those of {groups[0][0].label}."
+        )
+        fix = "Share one variable between the layers, unless the copies are meant to drift apart."
+        yield Finding("duplicate-weights", "note", message, tuple(tensor.name for tensor in copies), fix, size)
+
+
+def _repeated_nodes(ledger: Ledger) -> Iterator[Finding]:
+    many = [repeat for repeat in ledger.repeated_nodes if repeat.copies >= _MANY_COPIES]
+    size = sum(repeat.bytes for repeat in many)
+    if many and size >= ledger.full_bytes / 10:
+        message = (
+            f"{wording.size(size)} is nodes that repeat, such as {many[0].name}, {many[0].copies:,} times. "
+            "Either a loop is unrolled, or ops are made inside the training loop and the graph grows with each step."
+        )
+        fix = "Make ops once, before the loop; graph.finalize() turns any later one into an error."
+        yield Finding("repeated-nodes", "note", message, tuple(repeat.name for repeat in many), fix, size)
+
+
+def _unreferenced(ledger: Ledger) -> Iterator[Finding]:
+    spans = [span for span in ledger.artifact.byte_map.spans if span[4] == "unreferenced"]
+    # Where a part is damaged, its own finding explains the bytes that nothing claims.
+    if spans and ledger.artifact.is_whole:
+        size, files = sum(span.length for span in spans), tuple(dict.fromkeys(span.path for span in spans))
+        message = (
+            f"{wording.size(size)} in {wording.listed(files)} belongs to no tensor, and TensorFlow never reads it."
+        )
+        yield Finding(
+            "unreferenced-bytes", "warning", message, files, wording.command("verify", ledger.artifact.path), size
+        )
+
+
+def _leftovers(artifact: Artifact) -> Iterator[Finding]:
+    if artifact.kind not in CHECKPOINT_KINDS or not is_listable(folder := artifact.location.folder):
+        return
+    if files := leftovers_in(folder, listing(folder)):
+        size = sum(file.size for file in files)
+        message = f"{wording.size(size)} beside it is temporary files of an interrupted save, such as {files[0].path}."
+        fix = "Delete them once no training job writes to this folder."
+        yield Finding("leftover-temporary", "warning", message, tuple(file.path for file in files), fix, size)
