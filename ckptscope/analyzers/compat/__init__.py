@@ -1,0 +1,1 @@
+"""Which TensorFlow and Keras releases can use an artifact. `verdicts.check_compatibility` is the entry point."""

@@ -1,0 +1,54 @@
+"""Blockers as findings, each with the way out."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from ckptscope.analyzers.compat.blocker import Blocker
+from ckptscope.model import wording
+from ckptscope.model.finding import Finding, Severity
+from ckptscope.releases import Release
+
+_MOST_MESSAGES = 3
+
+
+def blocker_findings(path: str, blockers: Sequence[Blocker], target: Release | None, fail: bool) -> Iterator[Finding]:
+    """One finding for the blockers that share a code and a way out. A "no" is an error if `fail` is set."""
+    groups: dict[tuple[str, str, str], dict[str, Blocker]] = {}
+    for blocker in blockers:  # one cause can block two uses
+        groups.setdefault((blocker.code, blocker.answer, blocker.way_out), {}).setdefault(blocker.message, blocker)
+    for (code, answer, way_out), by_message in groups.items():
+        members = list(by_message.values())
+        sentences = [_with_example(blocker) for blocker in members[:_MOST_MESSAGES]]
+        if rest := members[_MOST_MESSAGES:]:
+            sentences.append(f"Likewise {wording.listed(dict.fromkeys(blocker.subject for blocker in rest))}.")
+        fix = _rewrite_command(path, members, blockers, target)
+        if fix and code == "device-pin":
+            sentences.append(way_out)
+        subjects = tuple(dict.fromkeys(node for blocker in members for node in blocker.nodes))
+        severity: Severity = "error" if fail and answer == "no" else "warning"
+        yield Finding(code, severity, " ".join(sentences).strip(), subjects, fix or way_out or None)
+
+
+def _with_example(blocker: Blocker) -> str:
+    if not blocker.nodes:
+        return blocker.message
+    others = f" and {blocker.count - 1:,} more" if blocker.count > 1 else ""
+    return f"{blocker.message.removesuffix('.')} (at {blocker.nodes[0]}{others})."
+
+
+def _rewrite_command(
+    path: str, members: Iterable[Blocker], everything: Sequence[Blocker], target: Release | None
+) -> str | None:
+    """`rewrite` refuses to leave a blocker behind, so the command is offered only where it leaves none."""
+    flags = {blocker.rewrite for blocker in members}
+    if None in flags:
+        return None
+    remaining = [blocker for blocker in everything if blocker.answer == "no" and not blocker.rewrite]
+    if "--target-tf" not in flags:
+        if any(blocker.code in ("no-cpu-kernel", "channels-first", "incomplete") for blocker in remaining):
+            return None
+        return wording.command("rewrite", path, "--cpu", "-o", wording.output_beside(path, "cpu"))
+    if remaining or target is None:
+        return None
+    cpu = ["--cpu"] if any(blocker.rewrite == "--cpu" and blocker.answer == "no" for blocker in everything) else []
+    output = wording.output_beside(path, f"tf{target.major}_{target.minor}")
+    return wording.command("rewrite", path, *cpu, "--target-tf", str(target), "-o", output)

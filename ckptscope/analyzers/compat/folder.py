@@ -1,0 +1,83 @@
+"""The verdicts on every artifact under a folder."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from ckptscope.analyzers.compat.blocker import Answer, Use, worst
+from ckptscope.analyzers.compat.ranges import releases_with
+from ckptscope.analyzers.compat.result import ArtifactVerdicts, Compatibility, Verdicts
+from ckptscope.analyzers.compat.target import Target
+from ckptscope.analyzers.compat.verdicts import check_compatibility, describe_consumer
+from ckptscope.errors import CkptscopeError, PathError, UnsupportedError
+from ckptscope.model.finding import Analysis, Finding
+from ckptscope.model.wording import counted, listed
+from ckptscope.readers.opening import open_location
+from ckptscope.readers.walk import walk_locations
+from ckptscope.releases import Release
+
+
+def check_folder(root: str, target: Target, source: Release | None) -> Analysis[Compatibility]:
+    rows: list[ArtifactVerdicts] = []
+    releases: dict[str, Verdicts] = {}
+    findings: dict[tuple[str, str, str], list[tuple[str, Finding]]] = {}
+    unchecked: list[str] = []
+    for location in walk_locations(root, lambda error: unchecked.append(str(error))):
+        if location.kind == "events":
+            continue
+        try:
+            artifact = open_location(location)
+            analysis = check_compatibility(artifact, target, source)
+        except UnsupportedError as error:
+            unchecked.append(str(error))
+            continue
+        except CkptscopeError as error:
+            findings[error.code, "error", error.cause] = [
+                *findings.get((error.code, "error", error.cause), ()),
+                (location.path, Finding(error.code, "error", error.cause)),
+            ]
+            continue
+        result = analysis.result
+        producer = result.producer.phrase if result.producer else ""
+        works_in = releases_with("yes", result.releases)
+        rows.append(ArtifactVerdicts(artifact.path, artifact.kind, producer, result.verdicts, works_in))
+        releases = {name: _worst([found, releases.get(name)]) for name, found in result.releases.items()}
+        for finding in (*artifact.findings, *analysis.findings):
+            findings.setdefault((finding.code, finding.severity, finding.message), []).append((artifact.path, finding))
+        unchecked += (f"{artifact.path}: {gap}" for gap in analysis.unchecked)
+    if not rows and not findings:
+        raise PathError(root, "has no checkpoint, graph or Keras model under it" + (" to judge" if unchecked else ""))
+    rows.sort(key=lambda row: ("no", "unknown", "yes").index(_answer(row)))
+    verdicts = _worst(row.verdicts for row in rows) if target.is_set else None
+    summary = _summary(rows, releases, target)
+    result = Compatibility(summary, None, describe_consumer(target), releases, (), verdicts, artifacts=tuple(rows))
+    return Analysis(result, tuple(map(_folded, findings.values())), tuple(unchecked))
+
+
+def _worst(each: Iterable[Verdicts | None]) -> Verdicts:
+    answers: dict[Use, Answer] = {}
+    for verdicts in each:
+        for use, answer in verdicts.by_use().items() if verdicts else ():
+            answers[use] = worst((answer, answers.get(use, "yes")))
+    return Verdicts(**answers)
+
+
+def _answer(row: ArtifactVerdicts) -> Answer:
+    return worst(row.verdicts.by_use().values()) if row.verdicts else "yes" if row.works_in else "no"
+
+
+def _folded(repeats: list[tuple[str, Finding]]) -> Finding:
+    """The checkpoints of one run all say the same. The fix is that of the last, which is the newest."""
+    paths, last = tuple(path for path, _ in repeats), repeats[-1][1]
+    return replace(last, message=f"{listed(paths, 1)}: {last.message}", subjects=paths)
+
+
+def _summary(rows: list[ArtifactVerdicts], releases: dict[str, Verdicts], target: Target) -> str:
+    if not rows:
+        return "No artifact here could be read."
+    total = counted(len(rows), "artifact")
+    if not target.is_set:
+        common = releases_with("yes", releases)
+        return f"{f'TensorFlow {common}' if common else 'No one release'} can use all that is here: {total}."
+    answers = [_answer(row) for row in rows]
+    open_ = f", and may be able to use {answers.count('unknown'):,} more" if "unknown" in answers else ""
+    return f"{target} can use {answers.count('yes'):,} of {total}{open_}."

@@ -1,0 +1,92 @@
+"""One artifact, surveyed once, against any release."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from ckptscope.analyzers.compat.blocker import Blocker, Use, merged
+from ckptscope.analyzers.compat.graph import graph_blockers
+from ckptscope.analyzers.compat.keras import keras_blockers
+from ckptscope.analyzers.compat.keras_format import weights_file_blockers
+from ckptscope.analyzers.compat.keras_saved import saved_keras
+from ckptscope.analyzers.compat.loader import Loader
+from ckptscope.analyzers.compat.target import Target
+from ckptscope.analyzers.compat.tensors import stored_tensors, tensor_blockers
+from ckptscope.analyzers.compat.usage import survey
+from ckptscope.model.artifact import Artifact
+from ckptscope.model.part import PartPurpose
+from ckptscope.model.wording import command
+from ckptscope.releases import Keras, Release, keras_of_tensorflow, tensorflow, tensorflow_releases
+
+Rulings = dict[Use, tuple[Blocker, ...]]
+"""The blockers of each use that applies."""
+
+_NEEDED_PARTS: dict[Use, tuple[PartPurpose, ...]] = {
+    "read": ("index", "data", "table"),
+    "graph": ("index", "data", "table", "graph", "asset"),
+    "keras": ("index", "data", "graph", "asset", "container"),
+}
+
+
+class Judge:
+    def __init__(self, artifact: Artifact, target: Target) -> None:
+        self._artifact, self._target = artifact, target
+        graph = artifact.graph
+        self._tensors = stored_tensors(artifact)
+        self._graph = graph and survey(graph, is_saved_model=artifact.kind == "saved_model")
+        self._model = saved_keras(artifact)
+        applies: dict[Use, object] = {
+            "read": self._tensors,
+            "graph": any(part.purpose == "graph" for part in artifact.parts),
+            "keras": artifact.keras and (self._model or artifact.keras.layers),
+        }
+        self.uses = tuple(use for use, evidence in applies.items() if evidence)
+
+    def of_tensorflow(self, release: Release) -> Rulings:
+        known = tensorflow(release)
+        if known is None:
+            return {use: self._complete(use, [_outside_tables(f"TensorFlow {release}")]) for use in self.uses}
+        rulings: Rulings = {}
+        if self._tensors:
+            rulings["read"] = self._complete("read", tensor_blockers(self._tensors, known))
+        if "graph" in self.uses:
+            loader = self._graph and Loader(known, self._graph, self._target.gpu, self._target.v1_loader)
+            rulings["graph"] = self._complete("graph", graph_blockers(loader) if loader else ())
+        if "keras" in self.uses:
+            rulings["keras"] = self.of_keras(keras_of_tensorflow(release))
+        return rulings
+
+    def of_keras(self, keras: Keras | None) -> tuple[Blocker, ...]:
+        if keras is None:
+            return self._complete("keras", [_outside_tables(f"Keras {self._target.keras}")])
+        if self._model is None:
+            return self._complete("keras", weights_file_blockers(self._artifact, keras))
+        blockers = list(keras_blockers(self._model, keras))
+        # Keras 2 builds on tf.saved_model.load, which imports every function, though Keras may never run them.
+        if self._graph and (host := tensorflow(keras.release)):
+            blockers += graph_blockers(Loader(host, self._graph, self._target.gpu), run=False)
+        return self._complete("keras", blockers)
+
+    def of_target(self) -> Rulings:
+        rulings = self.of_tensorflow(self._target.tensorflow) if self._target.tensorflow else {}
+        if self._target.keras and "keras" in self.uses:
+            rulings["keras"] = self.of_keras(self._target.known_keras)
+        return rulings
+
+    def _complete(self, use: Use, blockers: Iterable[Blocker]) -> tuple[Blocker, ...]:
+        return tuple(replace(blocker, use=use) for blocker in merged([*self._damage(use), *blockers]))
+
+    def _damage(self, use: Use) -> Iterable[Blocker]:
+        for part in self._artifact.parts:
+            if part.state == "present" or part.purpose not in _NEEDED_PARTS[use]:
+                continue
+            way_out = f"Run {command('verify', self._artifact.path)} for the cause."
+            # A file past our own limits, or in a form that we do not read, may be fine.
+            is_unread = part.error is not None and part.error.code in ("unsupported", "over-limit", "unreachable")
+            message = "A file could not be read." if is_unread else "A file is absent or damaged."
+            yield Blocker("incomplete", "unknown" if is_unread else "no", message, way_out, nodes=(part.path,), count=1)
+
+
+def _outside_tables(name: str) -> Blocker:
+    first, *_, last = tensorflow_releases()
+    message = f"{name} is outside the tables, which cover TensorFlow {first} to {last} and the Keras of that time."
+    return Blocker("unknown-release", "unknown", message, "Try it there: add --live --python PATH.")

@@ -1,0 +1,170 @@
+"""The classes, arguments and functions of a config, against what one Keras knows."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from ckptscope.analyzers.compat.blocker import Answer, Blocker, describe_releases
+from ckptscope.analyzers.compat.keras_config import MODELS, Mention
+from ckptscope.analyzers.compat.keras_saved import SavedKeras
+from ckptscope.releases import KERAS_3, Keras, KerasClass, Release, all_kerases
+
+FIRST_WITH_POLICIES = Release(2, 1)
+FIRST_TF_KERAS = Release(2, 16)
+FIRST_TO_REFUSE_ZIPPED_BYTECODE = Release(2, 13)
+FIRST_TO_REFUSE_ALL_BYTECODE = Release(3, 11)
+
+_CHOSEN_AT_COMPILE = ("accuracy", "acc", "crossentropy", "ce")
+_OLD_LAMBDA_KEYS = ("module", "function_type", "output_shape_type", "output_shape_module")
+_LOAD_WEIGHTS = "Or build the model from code and call load_weights."
+
+
+def found(mention: Mention, code: str, answer: Answer, message: str, way_out: str, **details: Any) -> Blocker:
+    if mention.owner == "compile":
+        way_out = "Load with compile=False."
+    return Blocker(code, answer, message, way_out, mention.name, nodes=(mention.owner,), count=1, **details)
+
+
+def _lacking(mention: Mention, code: str, message: str, has: Callable[[Keras], object], **details: Any) -> Blocker:
+    releases = [keras.release for keras in all_kerases() if has(keras)]
+    if not releases:
+        return found(mention, code, "no", f"{message}; no Keras in the tables has it.", _LOAD_WEIGHTS, **details)
+    message, way_out = f"{message}; it is in {describe_releases(releases)}.", f"Use one of those. {_LOAD_WEIGHTS}"
+    return found(mention, code, "no", message, way_out, first_release=str(releases[0]), **details)
+
+
+def mention_blockers(mention: Mention, saved: SavedKeras, keras: Keras) -> Iterator[Blocker]:
+    if mention.kind == "bytecode" or (mention.name == "Lambda" and isinstance(mention.arguments.get("function"), list)):
+        yield _bytecode(mention, saved, keras)
+    if mention.kind == "bytecode" or (mention.kind == "other" and not mention.module):
+        return
+    if not _is_known(mention, saved, keras):
+        # A SavedModel holds each layer's traced code, which stands in for a layer that cannot be built.
+        if saved.container != "saved_model" or mention.owner == "compile":
+            yield _unknown(mention, saved)
+    elif mention.config is None:
+        yield from _changed_meaning(mention, saved, keras)
+    elif mention.name not in MODELS and (known := _find_class(mention, saved.container, keras)):
+        yield from _arguments(mention, known, saved, keras)
+
+
+def _find_class(mention: Mention, container: str, keras: Keras) -> KerasClass | None:
+    name, kind, module = mention.name, mention.kind, mention.module
+    if registered := keras.find_class("registered", mention.registered_name or name):
+        return registered
+    if module and (container in ("zip", "folder") or kind in ("policy", "other")):
+        if FIRST_TF_KERAS <= keras.release < KERAS_3:
+            module = module.removeprefix("tf_")
+        return keras.find_class("path", f"{module}.{name}")
+    if kind == "optimizer":
+        if keras.fact("reads_registered_optimizers"):
+            name = name.removeprefix("Custom>")
+        is_new = mention.arguments.get("is_legacy_optimizer") is False and keras.release < KERAS_3
+        kind = "new_optimizer" if is_new else kind
+        return keras.find_class(kind, name.lower()) or keras.find_class(kind, name)
+    return keras.find_class(kind, name)
+
+
+def _is_known(mention: Mention, saved: SavedKeras, keras: Keras) -> bool:
+    kind, name = mention.kind, mention.name
+    if kind == "policy" and not mention.module:
+        return FIRST_WITH_POLICIES <= keras.release < KERAS_3
+    if mention.config is not None:
+        return bool(_find_class(mention, saved.container, keras) or keras.has_function(kind, name))
+    if kind == "metric" and name in _CHOSEN_AT_COMPILE:
+        return True
+    if saved.container == "hdf5" and f"{kind}/{name}" in (keras.fact("refused_in_hdf5") or ()):
+        return False
+    if kind == "other":  # a function that a layer holds: only Keras's own are found again
+        return (mention.module or "").startswith(("keras", "builtins"))
+    spellings = (name, name.lower()) if kind == "optimizer" else (name,)
+    kinds = (kind, "loss") if kind == "metric" else (kind,)
+    return any(keras.has_function(k, text) or keras.find_class(k, text) for k in kinds for text in spellings)
+
+
+def _unknown(mention: Mention, saved: SavedKeras) -> Blocker:
+    what = "class" if mention.kind in ("other", "policy") else mention.kind
+    if not any(_is_known(mention, saved, keras) for keras in all_kerases()):
+        message = f"The {what} {mention.name} is in no Keras in the tables, so it is your own or a library's."
+        return found(mention, "custom-object", "no", message, "Pass it to load_model in custom_objects.")
+    path = f"{mention.module}." if mention.module and saved.names_by_path else ""
+    message = f"The {what} {path}{mention.name} is unknown"
+    return _lacking(mention, "unknown-class", message, lambda keras: _is_known(mention, saved, keras))
+
+
+def _takes(mention: Mention, argument: str, container: str, keras: Keras) -> bool:
+    known = _find_class(mention, container, keras)
+    if known is None:
+        return False
+    if keras.release >= KERAS_3 and container == "hdf5":
+        # Its HDF5 loader translates a few things of Keras 2.
+        if mention.in_model and argument == "batch_input_shape":
+            return True
+        if mention.name == "Lambda" and argument in _OLD_LAMBDA_KEYS:
+            return True
+        if argument in ("jit_compile", "is_legacy_optimizer") and keras.fact("drops_keras_2_optimizer_arguments"):
+            return True
+    return known.takes(argument)
+
+
+def _arguments(mention: Mention, known: KerasClass, saved: SavedKeras, keras: Keras) -> Iterator[Blocker]:
+    for argument in mention.arguments:
+        if not _takes(mention, argument, saved.container, keras):
+            blocker = _unknown_argument(mention, argument, saved.container)
+            yield replace(blocker, rewrite="--target-tf") if _is_inert(mention, argument, saved.container) else blocker
+    for argument in known.required:
+        if argument not in mention.arguments:
+            yield _lacking(
+                mention, "missing-argument", f"{mention.name} has no default for {argument}, which the file leaves out",
+                lambda other, argument=argument: (  # type: ignore[misc]
+                    (there := _find_class(mention, saved.container, other)) and argument not in there.required
+                ),
+                attribute=argument,
+            )  # fmt: skip
+
+
+def _unknown_argument(mention: Mention, argument: str, container: str) -> Blocker:
+    message = f"{mention.name} does not take the argument {argument}"
+    return _lacking(
+        mention, "unknown-argument", message, lambda k: _takes(mention, argument, container, k), attribute=argument
+    )
+
+
+def _is_inert(mention: Mention, argument: str, container: str) -> bool:
+    """Whether the argument is at the default of a Keras that takes it, so that dropping it changes nothing."""
+    classes = (_find_class(mention, container, keras) for keras in all_kerases())
+    value = mention.arguments[argument]
+    return any(known and argument in known.defaults and known.defaults[argument] == value for known in classes)
+
+
+def _changed_meaning(mention: Mention, saved: SavedKeras, keras: Keras) -> Iterator[Blocker]:
+    if mention.kind != "activation":
+        return
+    theirs, ours = _meaning(mention.name, saved.is_keras_3), keras.activation_values(mention.name)
+    if theirs and ours and theirs != ours:
+        message = f"The activation {mention.name} has another formula than in the writer: the model loads, and gives other numbers."
+        yield found(
+            mention,
+            "changed-meaning",
+            "no",
+            message,
+            "Pass the old formula in custom_objects, or stay with the writer's generation of Keras.",
+        )
+
+
+@cache
+def _meaning(activation: str, in_keras_3: bool) -> list[float] | None:
+    generation = (keras for keras in reversed(all_kerases()) if (keras.release >= KERAS_3) == in_keras_3)
+    return next(filter(None, (keras.activation_values(activation) for keras in generation)), None)
+
+
+def _bytecode(mention: Mention, saved: SavedKeras, keras: Keras) -> Blocker:
+    mention = replace(mention, name="Lambda")
+    since = FIRST_TO_REFUSE_ZIPPED_BYTECODE if saved.names_by_path else FIRST_TO_REFUSE_ALL_BYTECODE
+    if keras.release >= since:
+        message = "A Lambda layer holds Python bytecode, which this Keras refuses by default."
+        way_out = "If you trust the file, load it with safe_mode=False in the Python version that wrote it."
+        return found(mention, "lambda-bytecode", "no", message, way_out)
+    message = "A Lambda layer holds Python bytecode, which runs only in the minor version of Python that wrote it."
+    return found(mention, "lambda-bytecode", "unknown", message, f"Use that Python. {_LOAD_WEIGHTS}")

@@ -1,0 +1,135 @@
+"""The verdicts on one artifact, for every release and for a target."""
+
+from collections.abc import Iterator
+
+from ckptscope.analyzers.compat import cautions
+from ckptscope.analyzers.compat.blocker import Blocker, Use, describe_releases, verdict, worst
+from ckptscope.analyzers.compat.findings import blocker_findings
+from ckptscope.analyzers.compat.judge import Judge, Rulings
+from ckptscope.analyzers.compat.ranges import edges_of, ranges_of, releases_with
+from ckptscope.analyzers.compat.result import USE_NAMES, Compatibility, Consumer, Product, Verdicts
+from ckptscope.analyzers.compat.target import FIRST_WITH_KERAS_3, Target
+from ckptscope.analyzers.compat.writer import Writer, bound_writer, stated_writer
+from ckptscope.errors import UnsupportedError
+from ckptscope.model.artifact import Artifact
+from ckptscope.model.finding import Analysis, Finding
+from ckptscope.model.wording import listed
+from ckptscope.releases import KERAS_3, Release, all_kerases, keras, tensorflow_releases
+
+_Series = dict[tuple[Use, Product], dict[Release, tuple[Blocker, ...]]]
+
+
+def check_compatibility(
+    artifact: Artifact, target: Target | None = None, source: Release | None = None
+) -> Analysis[Compatibility]:
+    """`source` is the writer, where the user knows it. Raises UnsupportedError if the artifact holds no model."""
+    target = target or Target()
+    judge = Judge(artifact, target)
+    if not judge.uses:
+        raise UnsupportedError(artifact.path, "holds no checkpoint, graph or Keras model for a release to load")
+    if target.keras and not target.tensorflow and "keras" not in judge.uses:
+        raise UnsupportedError(artifact.path, "is not a Keras model; name a TensorFlow release with --target-tf")
+    found = bound_writer(artifact)
+    writer = stated_writer(source, found) if source else found
+    rulings = {release: judge.of_tensorflow(release) for release in tensorflow_releases()}
+    releases = {str(release): _verdicts(ruling) for release, ruling in rulings.items()}
+    series = _series(judge, rulings)
+    answers = {key: {release: verdict(blockers) for release, blockers in one.items()} for key, one in series.items()}
+
+    at_target = judge.of_target()
+    verdicts = _verdicts(at_target) if target.is_set else None
+    blockers = tuple(blocker for ruling in at_target.values() for blocker in ruling)
+    if verdicts:
+        findings = [*blocker_findings(artifact.path, blockers, target.tensorflow, fail=True)]
+        findings += _tf_keras_advice(judge, target, verdicts)
+        findings += cautions.direction(writer, target) if verdict(blockers) != "no" else ()
+        releases |= {str(target.tensorflow): verdicts} if target.tensorflow else {}
+    else:
+        findings = [*blocker_findings(artifact.path, _everywhere(rulings), None, fail=False)]
+    findings += cautions.contradiction(found, source) if source else ()
+    findings += cautions.restore_cautions(artifact, target)
+
+    home = Release.of(writer.oldest or writer.newest)
+    result = Compatibility(
+        _target_summary(verdicts, writer, target) if verdicts else _range_summary(releases, writer),
+        writer,
+        describe_consumer(target),
+        releases,
+        tuple(span for key, one in answers.items() for span in ranges_of(*key, one)),
+        verdicts,
+        blockers,
+        tuple(e for key, one in series.items() if key[1] == "TensorFlow" for e in edges_of(*key, one, home)),
+        {
+            f"{product} {r}": a
+            for (_, product), one in answers.items()
+            if product != "TensorFlow"
+            for r, a in one.items()
+        },
+    )
+    return Analysis(result, tuple(findings), tuple(_unchecked(artifact, target)))
+
+
+def describe_consumer(target: Target) -> Consumer:
+    first, *_, last = tensorflow_releases()
+    phrase = str(target) or f"TensorFlow {first} to {last}"
+    phrase += ", in a fresh process " + ("with one GPU" if target.gpu else "without a GPU")
+    phrase += ", through the v1 loader" if target.v1_loader else ""
+    tensorflow, keras = (str(release) if release else None for release in (target.tensorflow, target.keras))
+    return Consumer(phrase, tensorflow, keras, target.gpu, target.v1_loader)
+
+
+def _verdicts(rulings: Rulings) -> Verdicts:
+    return Verdicts(**{use: verdict(blockers) for use, blockers in rulings.items()})
+
+
+def _series(judge: Judge, rulings: dict[Release, Rulings]) -> _Series:
+    series: _Series = {(use, "TensorFlow"): {r: ruling[use] for r, ruling in rulings.items()} for use in judge.uses}
+    for known in all_kerases() if "keras" in judge.uses else ():
+        if known.release >= FIRST_WITH_KERAS_3:
+            product: Product = "Keras" if known.release >= KERAS_3 else "tf_keras"
+            series.setdefault(("keras", product), {})[known.release] = judge.of_keras(known)
+    return series
+
+
+def _everywhere(rulings: dict[Release, Rulings]) -> list[Blocker]:
+    """The causes that no choice of release gets around, as the newest release meets them."""
+    each = [[blocker for blockers in ruling.values() for blocker in blockers] for ruling in rulings.values()]
+    shared = set.intersection(*({(blocker.code, blocker.op) for blocker in blockers} for blockers in each))
+    return [blocker for blocker in each[-1] if (blocker.code, blocker.op) in shared]
+
+
+def _tf_keras_advice(judge: Judge, target: Target, verdicts: Verdicts) -> Iterator[Finding]:
+    consumer = target.known_keras
+    if verdicts.keras != "no" or consumer is None or consumer.release < KERAS_3:
+        return
+    hosts = [target.tensorflow] if target.tensorflow else [r for r in tensorflow_releases() if r >= FIRST_WITH_KERAS_3]
+    if working := [
+        host for host in hosts if host >= FIRST_WITH_KERAS_3 and verdict(judge.of_keras(keras(host))) == "yes"
+    ]:
+        message = f"tf_keras {describe_releases(working)}, which is Keras 2 for newer TensorFlow, loads the file."
+        fix = (
+            f"Install tf_keras=={working[-1]}.*, and load with tf_keras.models.load_model or set TF_USE_LEGACY_KERAS=1."
+        )
+        yield Finding("use-tf-keras", "note", message, fix=fix)
+
+
+def _target_summary(verdicts: Verdicts, writer: Writer, target: Target) -> str:
+    answers = verdicts.by_use()
+    answer = worst(answers.values())
+    uses = [USE_NAMES[use] for use in answers if answers[use] == answer]
+    outcome = {"yes": "nothing blocks {}", "no": "{} will fail", "unknown": "the file alone does not settle {}"}[answer]
+    return f"{answer.capitalize()}: in {target}, {outcome.format(listed(uses))}. It was written by {writer.phrase}."
+
+
+def _range_summary(releases: dict[str, Verdicts], writer: Writer) -> str:
+    working, open_ = releases_with("yes", releases), releases_with("unknown", releases)
+    clauses = [f"works in TensorFlow {working}"] if working else []
+    clauses += [f"may work in TensorFlow {open_}"] if open_ else []
+    return f"It {', and '.join(clauses) or 'works as it is in no release'}. It was written by {writer.phrase}."
+
+
+def _unchecked(artifact: Artifact, target: Target) -> Iterator[str]:
+    if artifact.graph and (others := [graph for graph in artifact.graphs if graph is not artifact.graph]):
+        yield f"the meta graphs tagged {listed(','.join(graph.tags) for graph in others)}: only one is judged"
+    if target.gpu and artifact.graph:
+        yield "GPU kernels: the tables list only those of the CPU"

@@ -1,0 +1,70 @@
+from __future__ import annotations
+
+from ckptscope.analyzers.compat.blocker import Answer, Blocker
+from ckptscope.analyzers.compat.result import USE_NAMES, ArtifactVerdicts, Compatibility, ReleaseRange
+from ckptscope.model.wording import counted
+from ckptscope.render.text.page import Page
+
+_ANSWERS: tuple[Answer, ...] = ("yes", "unknown", "no")
+
+
+def draw(page: Page, result: Compatibility) -> None:
+    if producer := result.producer:
+        evidence = f" ({'; '.join(producer.evidence)})" if producer.evidence else ""
+        page.text(f"Producer: {producer.phrase}{evidence}", hanging=10)
+    page.text(f"Consumer: {result.consumer.phrase}", hanging=10)
+    page.gap()
+    if result.artifacts:
+        _draw_artifacts(page, result)
+        return
+    _draw_ranges(page, result)
+    for trial in result.live:
+        page.text(f"Tried, {USE_NAMES[trial.use]}: {'it worked' if trial.worked else trial.error}", indent=2, hanging=2)
+    if result.verdicts is None:
+        _draw_edges(page, result)
+    elif len(result.blockers) > 3:
+        page.gap()
+        page.table(
+            ["blocker", "blocks", "first in", "count", "example"], result.blockers, _cells, align="<<<><", most=6
+        )
+
+
+def _cells(blocker: Blocker) -> list[str]:
+    blocks = blocker.use if blocker.answer == "no" else f"{blocker.use}?"
+    return [blocker.subject, blocks, blocker.first_release or "-", f"{blocker.count:,}", "".join(blocker.nodes[:1])]
+
+
+def _span(span: ReleaseRange) -> str:
+    return span.first if span.first == span.last else f"{span.first}–{span.last}"
+
+
+def _draw_ranges(page: Page, result: Compatibility) -> None:
+    shown = [answer for answer in _ANSWERS if any(span.answer == answer for span in result.ranges)]
+    at_target = result.verdicts.by_use() if result.verdicts else {}
+    rows = []
+    for use, product in dict.fromkeys((span.use, span.product) for span in result.ranges):
+        spans = [span for span in result.ranges if (span.use, span.product) == (use, product)]
+        is_main = product == "TensorFlow"
+        row = [USE_NAMES[use] if is_main else f"  by {product} release"]
+        row += [at_target.get(use, "") if is_main else ""] if at_target else []
+        rows.append(row + [", ".join(_span(s) for s in spans if s.answer == answer) or "-" for answer in shown])
+    page.table(["", *["target"] * bool(at_target), *(f"{answer} in" for answer in shown)], rows, lambda row: row)
+
+
+def _draw_edges(page: Page, result: Compatibility) -> None:
+    for edge in result.edges:
+        page.heading(f"{USE_NAMES[edge.use].capitalize()} in {edge.release}")
+        shown = page.top(edge.blockers, 2)
+        for blocker in shown:
+            where = f" At {blocker.nodes[0]}, {counted(blocker.count, 'place')} in all." if blocker.nodes else ""
+            page.text(blocker.message + where, indent=2, hanging=2)
+        page.others(len(edge.blockers) - len(shown))
+
+
+def _draw_artifacts(page: Page, result: Compatibility) -> None:
+    def cells(row: ArtifactVerdicts) -> list[str]:
+        answers = [row.verdicts.by_use().get(use, "-") for use in USE_NAMES] if row.verdicts else []
+        return [row.path, row.producer, *answers, row.works_in or "none"]
+
+    uses = list(USE_NAMES) if result.verdicts else []
+    page.table(["artifact", "producer", *uses, "works in"], result.artifacts, cells, most=15)
