@@ -22,6 +22,7 @@ class Content(Enum):
     OTHER_ZIP = "zip"
     SHARD_LIST = "shard list"
     EVENTS = "events"
+    DATA_SET = "TFRecord data set"
     STATE = "state file"
     GRAPH_DEF = "GraphDef"
     META_GRAPH = "MetaGraphDef"
@@ -59,7 +60,9 @@ def sniff(file: File) -> Content | None:
         is_keras = _KERAS_MEMBER.match(head, 30) or b"model.weights.h5" in tail
         return Content.KERAS_ZIP if is_keras else Content.OTHER_ZIP
     if len(head) >= 12 and head[8:12] == masked_bytes(crc32c(head[:8])):
-        return Content.EVENTS
+        # A data set has the same framing. An event opens with its time or its version, and an example with neither.
+        is_events = head[12:13] == b"\x09" or b"brain.Event:" in head[:64] or "tfevents" in file.name
+        return Content.EVENTS if is_events else Content.DATA_SET
     if head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{") and b'"weight_map"' in head:
         return Content.SHARD_LIST
     return text_content(head) or _table_content(file, head) or _graph_content(PagedBytes(file.read, file.size))

@@ -5,21 +5,28 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
-from ckptscope.errors import AccessError
+from ckptscope.errors import CkptscopeError, DamagedError, LimitError
 from ckptscope.formats import bundle, impostors, state_file, v1
 from ckptscope.formats.sniff import Content, sniff
 from ckptscope.model.location import CHECKPOINT_KINDS, Kind, Location
 from ckptscope.readers import members
 from ckptscope.storage import paths
-from ckptscope.storage.files import File, files_under, listing
+from ckptscope.storage.entry import Entry
+from ckptscope.storage.files import File, files_under, find_file, listing
 from ckptscope.storage.output import STAGING_PREFIX
 
 _TEMPORARY_FOLDER = re.compile(rf".+_temp(_[0-9a-f]{{32}})?|{re.escape(STAGING_PREFIX)}.*")
 _TEMPORARY_FILE = re.compile(r".+\.(tempstate\d+|tmp[0-9a-f]{32})")
 # Opening each of a data set's million files would take long, and none of these is ever a renamed model.
-_NEVER_A_MODEL = re.compile(r"\.(png|jpe?g|gif|wav|mp[34]|csv|tsv|md|py|pyc|ipynb|sh|ya?ml|log)$", re.IGNORECASE)
+_NEVER_A_MODEL = re.compile(
+    r"\.(png|jpe?g|gif|bmp|webp|tiff?|wav|flac|ogg|mp[34]|csv|tsv|parquet|np[yz]|jsonl|md|py|pyc|ipynb|sh|ya?ml|log)$|\.tfrecords?(-\d+-of-\d+)?$",
+    re.IGNORECASE,
+)
+_READS_AT_ONCE = 8
+_MOST_GUESSED = 200
 _KINDS_BY_EXTENSION: dict[str, Kind] = {
     "h5": "keras_h5",
     "hdf5": "keras_h5",
@@ -40,6 +47,7 @@ class Folder:
     others: list[File] = field(default_factory=list)
     subfolders: list[str] = field(default_factory=list)  # those that are no part of an artifact here
     entries: members.Entries = field(default_factory=dict)
+    unreadable: dict[str, CkptscopeError] = field(default_factory=dict)  # files whose content is unknown, and why
 
     @property
     def checkpoints(self) -> list[Location]:
@@ -64,7 +72,7 @@ def leftovers_in(folder: str, entries: members.Entries) -> list[File]:
 
 def discover(path: str, skip: Callable[[str], bool] | None = None) -> Folder:
     """What lies in the folder at `path`, without the files and folders whose paths `skip` accepts."""
-    entries = listing(path)
+    entries = listing(path) if members.is_listable(path) else _guessed_entries(path)
     if skip:
         entries = {name: entry for name, entry in entries.items() if not skip(paths.join(path, name))}
     folder = Folder(path, leftovers=leftovers_in(path, entries), entries=entries)
@@ -88,7 +96,7 @@ def discover(path: str, skip: Callable[[str], bool] | None = None) -> Folder:
     add(members.saved_model_at(path, entries) or members.keras_dir_at(path, entries))
     for location in _bundles(path, unclaimed):
         add(location)
-    contents = {name: _content(file) for name, file in unclaimed.items() if not _NEVER_A_MODEL.search(name)}
+    contents = _contents(folder, {name: file for name, file in unclaimed.items() if not _NEVER_A_MODEL.search(name)})
     for location in _v1_checkpoints(path, unclaimed, contents, entries):
         add(location)
     # A shard list claims its shards before they can count alone.
@@ -110,11 +118,34 @@ def _first_name_under(folder: str, path: str) -> str:
     return paths.basename(path)
 
 
-def _content(file: File) -> Content | None:
-    try:
-        return sniff(file)
-    except AccessError:
-        return None
+def _guessed_entries(folder: str) -> dict[str, Entry]:
+    """A web server lists nothing, but a state file names the checkpoints beside it."""
+    state = find_file(paths.join(folder, state_file.NAME))
+    if state is None:
+        return {}
+    files = [state]
+    with suppress(DamagedError, LimitError):
+        stored = state_file.read_state(state)
+        for name in {re.split(r"[/\\]", path)[-1] for path in (stored.latest, *stored.kept[-_MOST_GUESSED:])}:
+            if paths.stays_inside(name) and (location := members.checkpoint_at(paths.join(folder, name))):
+                files += location.files
+    return dict(sorted((file.name, Entry(file.size, is_folder=False)) for file in files))
+
+
+def _contents(folder: Folder, files: dict[str, File]) -> dict[str, Content | None]:
+    def content(file: File) -> Content | None:
+        try:
+            return sniff(file)
+        except CkptscopeError as error:
+            folder.unreadable[file.path] = error
+            return None
+
+    if len(files) < 2 or paths.on_disk(folder.path):
+        return {name: content(file) for name, file in files.items()}
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(_READS_AT_ONCE) as threads:
+        return dict(zip(files, threads.map(content, files.values()), strict=True))
 
 
 def _bundles(folder: str, files: dict[str, File]) -> list[Location]:
@@ -123,7 +154,11 @@ def _bundles(folder: str, files: dict[str, File]) -> list[Location]:
     for name, file in files.items():
         if match := bundle.SHARD_SUFFIX.search(name):
             shards[name[: match.start()]].append(file)
-        elif name.endswith(".index") and _lacks_first_shard(name, files) and _content(file) is Content.BUNDLE_INDEX:
+        elif (
+            name.endswith(".index")
+            and _lacks_first_shard(name, files)
+            and members.content_of(file) is Content.BUNDLE_INDEX
+        ):
             shards.setdefault(name.removesuffix(".index"), [])
     return [
         Location(
@@ -159,6 +194,6 @@ def _unrecognisable(file: File) -> Location | None:
     try:
         if kind is None or impostors.placeholder(file) is None:
             return None
-    except AccessError:
+    except CkptscopeError:
         pass
     return kind and Location(kind, file.path, (file,))

@@ -25,15 +25,36 @@ def locate(path: str) -> Location:
     if not path:
         raise PathError("", "the path is empty")
     # Keras Tuner's prefix is `checkpoint`, which is also the state file's name.
-    if find_file(paths.with_suffix(path, ".index")) and (location := members.bundle_at(path)):
+    has_index = not paths.is_top(path) and find_file(paths.with_suffix(path, ".index"))
+    if has_index and (location := members.bundle_at(path)):
         return location
+    if not members.is_listable(path):
+        return _from_web(path)
     entry = stat(path)
     if entry is None:
         return _from_absent(path)
-    if entry.is_folder:
-        return _from_folder(path)
-    # A web server answers a folder's address with a page.
-    return (not members.is_listable(path) and members.saved_model_at(path)) or _from_file(File(path, entry.size))
+    return _from_folder(path) if entry.is_folder else _from_file(File(path, entry.size))
+
+
+def _from_web(url: str) -> Location:
+    """A server answers the address of a folder or a prefix with a page, with "not found" or with a refusal."""
+    if file := find_file(url):
+        return _from_file(file)
+    if whole := members.saved_model_at(url) or members.keras_dir_at(url):
+        return whole
+    if not paths.is_top(url) and (location := members.checkpoint_at(_prefix_of(url))):
+        return location
+    folder = discover(url)
+    if folder.state_files:
+        return _choose(folder, folder.state_files[0])
+    if stat(url) is None:
+        raise PathError(url, "no such file or checkpoint on the server")
+    cause = "is a web page, not a model file or a folder with a saved_model.pb or a state file; use a direct link"
+    raise PathError(url, cause, code="html-page")
+
+
+def _prefix_of(path: str) -> str:
+    return paths.join(paths.parent(path), members.MEMBER_SUFFIX.sub("", paths.basename(path)))
 
 
 def _noting(location: Location, *findings: Finding) -> Location:
@@ -82,6 +103,8 @@ def _from_file(file: File) -> Location:
         return location
     if content is Content.OTHER_ZIP:
         cause = "is a zip archive, not a .keras file; unpack it, or name a member: zip://MEMBER::ARCHIVE"
+    elif content is Content.DATA_SET:
+        cause = "is a TFRecord data set, not a model or an event file"
     elif re.search(r"\.data-\d+-of-\d+", file.name):
         cause = "is named like a data shard that was renamed; it must end in .data-00000-of-0000N, beside its .index"
     else:
@@ -158,13 +181,11 @@ def _interrupted(path: str, leftovers: list[File]) -> PathError:
 
 def _from_absent(path: str) -> Location:
     folder, name = paths.parent(path), paths.basename(path)
-    prefix = paths.join(folder, members.MEMBER_SUFFIX.sub("", name))
+    if paths.is_top(path):
+        raise PathError(path, "no such bucket")
+    prefix = _prefix_of(path)
     if location := members.checkpoint_at(prefix):
         return location
-    if not members.is_listable(path):
-        if location := members.saved_model_at(path):
-            return location
-        raise PathError(path, "no such file or checkpoint on the server")
     stem = paths.basename(prefix)
     entries = listing(folder)
     if any(other.startswith(stem + "-") for other in entries):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 
-from ckptscope.errors import CkptscopeError
+from ckptscope.errors import AccessError, CkptscopeError
 from ckptscope.formats import bundle, json_file, v1
 from ckptscope.formats.sniff import Content, sniff
 from ckptscope.model.location import Kind, Location
@@ -20,6 +20,7 @@ SAVED_MODEL_FILES = (*SAVED_MODEL_GRAPHS, "fingerprint.pb", "keras_metadata.pb")
 SAVED_MODEL_FOLDERS = ("variables", "assets", "assets.extra", "debug")
 KERAS_FILES = ("config.json", "model.weights.h5", "metadata.json")
 MEMBER_SUFFIX = re.compile(r"\.(index|meta|data(-\d{5,}-of-\d{5,})?)$")
+_MOST_ASKED_FOR = 4096  # shards that are looked up one by one, where nothing lists them
 _KINDS: dict[Content, Kind] = {
     Content.BUNDLE_INDEX: "bundle",
     Content.V1_CHECKPOINT: "v1_checkpoint",
@@ -35,7 +36,7 @@ _KINDS: dict[Content, Kind] = {
 
 def is_listable(path: str) -> bool:
     """A web server hands out files, but need not list them."""
-    return not path.startswith(("http://", "https://"))
+    return not paths.is_web(path)
 
 
 def _named(folder: str, names: Iterable[str], entries: Entries | None = None) -> list[File]:
@@ -47,17 +48,31 @@ def _named(folder: str, names: Iterable[str], entries: Entries | None = None) ->
 
 
 def _siblings(path: str) -> Entries | None:
-    return listing(paths.parent(path)) if is_listable(path) else None
+    """None where the files beside `path` can only be asked for by name."""
+    try:
+        return listing(paths.parent(path)) if is_listable(path) else None
+    except AccessError as error:
+        if error.code != "access-denied":
+            raise
+        return None
+
+
+def _shards_by_index(prefix: str) -> list[str]:
+    index = find_file(paths.with_suffix(prefix, ".index"))
+    header = bundle.read_index(index).header if index and sniff(index) is Content.BUNDLE_INDEX else None
+    count = header.shards if header and header.shards <= _MOST_ASKED_FOR else 1
+    return [paths.basename(prefix) + bundle.shard_suffix(number, count) for number in range(count)]
 
 
 def bundle_at(prefix: str) -> Location | None:
     """The bundle with this prefix, if its index or any of its shards exists."""
+    if paths.is_top(prefix):
+        return None
     name, entries = paths.basename(prefix), _siblings(prefix)
-    shards = [
-        other
-        for other in entries or [name + bundle.shard_suffix(0, 1)]
-        if other.startswith(name) and bundle.SHARD_SUFFIX.match(other, len(name))
-    ]
+    if entries is None:
+        shards = _shards_by_index(prefix)
+    else:
+        shards = [other for other in entries if other.startswith(name) and bundle.SHARD_SUFFIX.match(other, len(name))]
     files = _named(paths.parent(prefix), [name + ".index", *shards, name + ".meta"], entries)
     return Location("bundle", prefix, tuple(files)) if files and files[0].name != name + ".meta" else None
 
@@ -71,6 +86,8 @@ def v1_of(folder: str, name: str, shards: list[File], entries: Entries | None = 
 
 def v1_at(path: str) -> Location | None:
     """The V1 checkpoint at a file, a bare prefix or a shard pattern."""
+    if paths.is_top(path):
+        return None
     folder, given = paths.parent(path), paths.basename(path)
     name, suffix, entries = v1.SHARD_SUFFIX.sub("", given), v1.SHARD_SUFFIX.search(given), _siblings(path)
     if not suffix and (file := find_file(path)):
@@ -97,10 +114,18 @@ def _saved_model_companions(folder: str, entries: Entries | None) -> list[File]:
     return files + [file for name in folders for file in files_under(paths.join(folder, name))]
 
 
+def content_of(file: File) -> Content | None:
+    """None too where the file is locked. Opening it says so, and its neighbours stay usable."""
+    try:
+        return sniff(file)
+    except CkptscopeError:
+        return None
+
+
 def saved_model_at(folder: str, entries: Entries | None = None) -> Location | None:
     """The SavedModel that `folder` is. A frozen graph that someone named `saved_model.pb` makes none."""
     graphs = _named(folder, SAVED_MODEL_GRAPHS, entries)
-    if not graphs or sniff(graphs[0]) not in (Content.SAVED_MODEL, None):
+    if not graphs or content_of(graphs[0]) not in (Content.SAVED_MODEL, None):
         return None
     return Location("saved_model", folder, (*graphs, *_saved_model_companions(folder, entries)))
 

@@ -21,7 +21,7 @@ from ckptscope.readers.bundle import add_bundle
 from ckptscope.readers.graphs import add_graph_file
 from ckptscope.readers.parts import add_absent, add_damaged, outside_path, require_something
 from ckptscope.storage import paths
-from ckptscope.storage.files import File
+from ckptscope.storage.files import File, find_file
 
 _KERAS_HOLDS = "the Keras classes and their configs"
 _ASSET_HOLDS = "an asset, such as a vocabulary"
@@ -70,14 +70,15 @@ def _has_variables(graph: Graph) -> bool:
     )
 
 
+def _lies_at(path: str, place: str) -> bool:
+    """Whether `path` is `place`, or under it."""
+    path, place = (paths.split_url(p)[1] if paths.is_url(p) else p for p in (path, place))
+    return path == place or (path.startswith(place) and path[len(place)] in "/\\")
+
+
 def _companion(folder: str, file: File) -> tuple[PartPurpose, str]:
-    base = paths.split_url(file.path)[1] if paths.is_url(file.path) else file.path
-    for name, description in _COMPANIONS.items():
-        home = paths.join(folder, name)
-        home = paths.split_url(home)[1] if paths.is_url(home) else home
-        if base == home or (base.startswith(home) and base[len(home)] in "/\\"):
-            return description
-    return "stray", "nothing that TensorFlow loads"
+    known = (description for name, description in _COMPANIONS.items() if _lies_at(file.path, paths.join(folder, name)))
+    return next(known, ("stray", "nothing that TensorFlow loads"))
 
 
 def asset_names(graph: Graph) -> list[str]:
@@ -99,8 +100,11 @@ def _add_absent_assets(artifact: Artifact) -> None:
             artifact.findings.append(outside_path(artifact.path, "an asset", name))
             continue
         path = paths.join(folder, "assets", name)
-        is_there = any(part.path == path or part.path.startswith(path + "/") for part in artifact.parts)
-        if not is_there and members.is_listable(folder):
+        if any(_lies_at(part.path, path) for part in artifact.parts):
+            continue
+        if not members.is_listable(folder) and (file := find_file(path)):
+            artifact.parts.append(Part(file, "asset", _ASSET_HOLDS))
+        else:
             add_absent(artifact, path, "asset", _ASSET_HOLDS, "missing-asset")
 
 

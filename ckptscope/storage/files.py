@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
-from typing import NamedTuple, Protocol
+from importlib import import_module
+from typing import NamedTuple, Protocol, cast
 
-from ckptscope.errors import TruncatedError
+from ckptscope.errors import AccessError, TruncatedError
 from ckptscope.storage import local, paths
 from ckptscope.storage.entry import Entry
 
@@ -19,11 +21,17 @@ class _Backend(Protocol):
 
 
 def _backend(path: str) -> _Backend:
-    if paths.is_url(path):
-        from ckptscope.storage import remote
+    if not paths.is_url(path) or path.startswith("file://"):
+        return local
+    name = "archive" if path.startswith(paths.ARCHIVE_SCHEMES) else "web" if paths.is_web(path) else "remote"
+    return cast(_Backend, import_module(f"ckptscope.storage.{name}"))
 
-        return remote
-    return local
+
+def forget_remote() -> None:
+    """Drops what is kept of URLs. `stat` does so too, but a worker reads files that another process found."""
+    for name in ("archive", "web", "remote"):
+        if backend := sys.modules.get(f"ckptscope.storage.{name}"):
+            backend.forget()
 
 
 def stat(path: str) -> Entry | None:
@@ -75,7 +83,13 @@ class File(NamedTuple):
 
 
 def find_file(path: str) -> File | None:
-    entry = stat(path)
+    """The file at a path that is only a guess. Many servers deny access to what does not exist."""
+    try:
+        entry = stat(path)
+    except AccessError as error:
+        if error.code != "access-denied":
+            raise
+        return None
     return File(path, entry.size) if entry and not entry.is_folder else None
 
 

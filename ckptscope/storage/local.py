@@ -10,13 +10,17 @@ from ckptscope.errors import AccessError
 from ckptscope.storage.entry import Entry
 
 
+def _plain(path: str) -> str:
+    return path.removeprefix("file://")
+
+
 def _refused(path: str, error: OSError) -> AccessError:
     return AccessError(path, (error.strerror or str(error)).lower())
 
 
 def _entry(path: str, is_link: bool) -> Entry | None:
     try:
-        status = os.stat(path)
+        status = os.stat(_plain(path))
     except ValueError:
         return None
     except OSError as error:
@@ -37,7 +41,7 @@ def stat(path: str) -> Entry | None:
 
 def listing(folder: str) -> dict[str, Entry]:
     try:
-        with os.scandir(folder) as items:
+        with os.scandir(_plain(folder)) as items:
             names = sorted((item.name, item.is_symlink()) for item in items)
     except (FileNotFoundError, NotADirectoryError, ValueError):
         return {}
@@ -50,7 +54,7 @@ def listing(folder: str) -> dict[str, Entry]:
 
 def read(path: str, offset: int, length: int) -> bytes:
     try:
-        with open(path, "rb") as stream:
+        with open(_plain(path), "rb") as stream:
             stream.seek(offset)
             return stream.read(length)
     except OSError as error:

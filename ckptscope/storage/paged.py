@@ -57,6 +57,9 @@ class PagedStream(io.RawIOBase):
     def seekable(self) -> bool:
         return True
 
+    def tell(self) -> int:
+        return self._position
+
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         position = (0, self._position, len(self._bytes))[whence] + offset
         if position < 0:

@@ -16,6 +16,7 @@ _LOGIN = re.compile(r"(?<=://)(?<!zip://)(?<!tar://)(?:[^/\s:@]*:(?!:|\d+/)(?:(?
 _QUERY = re.compile(
     r"(https?://(?:-\?{5}-of-|[^\s?])*|://[^\s?]*(?=\?[\w-]+=))\?(?!\?{4}-of-)\S+?(?=['\"]?[:,.;)]?(?:\s|$))"
 )
+_ENCODED = re.compile(r"%(2e|2f|5c)", re.IGNORECASE)  # a web server takes these for dots and slashes
 ARCHIVE_SCHEMES = ("zip://", "tar://")
 WEB_SCHEMES = ("http://", "https://")
 
@@ -94,7 +95,7 @@ def with_suffix(path: str, suffix: str) -> str:
 
 def stays_inside(name: str) -> bool:
     """Whether a path found inside a file stays under the folder that it is relative to, on any system."""
-    parts = name.replace("\\", "/").split("/")
+    parts = _ENCODED.sub(lambda match: chr(int(match[1], 16)), name).replace("\\", "/").split("/")
     return bool(parts[0]) and ".." not in parts and ":" not in parts[0] and "::" not in name and "\0" not in name
 
 

@@ -1,36 +1,94 @@
-"""URLs, through fsspec. `local` has the same three functions."""
+"""Buckets, and any other file system that fsspec knows. `local` has the same three functions."""
 
 from __future__ import annotations
 
-import posixpath
+from contextlib import suppress
+from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 import fsspec
 
+from ckptscope.errors import AccessError
+from ckptscope.storage import failures, paths
 from ckptscope.storage.entry import Entry
+from ckptscope.storage.ranges import RecentRanges
+
+_BUCKET_SCHEMES = ("s3://", "s3a://", "gs://", "gcs://")
+_TIME_KEYS = ("LastModified", "mtime", "last_modified")
+_FOLDER = Entry(0, is_folder=True)
+
+
+def _open(url: str) -> tuple[Any, str]:
+    scheme, inner, _ = paths.split_url(url)
+    if scheme not in _BUCKET_SCHEMES:
+        return fsspec.core.url_to_fs(url)  # type: ignore[no-any-return]
+    if "@" in paths.redact(url)[len(scheme) :].partition("/")[0]:
+        raise failures.failure(url, f"{scheme} takes its login from the environment, not from the URL", "bad-url")
+    if not inner.strip("/"):
+        raise failures.failure(url, "names no bucket", "bad-url")
+    return _bucket_system(scheme), url.removeprefix(scheme).rstrip("/")
+
+
+@lru_cache
+def _bucket_system(scheme: str) -> Any:
+    """One for all threads. Kept listings would go stale, and would grow with the bucket."""
+    return fsspec.filesystem(scheme.removesuffix("://"), use_listings_cache=False, skip_instance_cache=True)
 
 
 def _entry(info: dict[str, Any]) -> Entry:
-    return Entry(info.get("size") or 0, info["type"] == "directory")
+    if info["type"] == "directory":
+        return _FOLDER
+    time = next((info[key] for key in _TIME_KEYS if info.get(key)), None)
+    seconds = time.timestamp() if isinstance(time, datetime) else time if isinstance(time, int | float) else None
+    return Entry(int(info.get("size") or 0), False, seconds)
 
 
 def stat(path: str) -> Entry | None:
-    system, inner = fsspec.core.url_to_fs(path)
+    _recent.forget()
     try:
-        return _entry(system.info(inner))
-    except FileNotFoundError:
-        return None
+        with failures.explained(path):
+            system, inner = _open(path)
+            entry = _entry(system.info(inner))
+    except AccessError as error:
+        if error.code == "not-found":
+            return None
+        # A policy for one prefix allows listing `team/`, but no question about `team`.
+        with suppress(AccessError):
+            if error.code == failures.DENIED and listing(path):
+                return _FOLDER
+        raise
+    # Some tools mark a folder with an empty object of its name.
+    return _FOLDER if not entry.size and not entry.is_folder and listing(path) else entry
 
 
 def listing(folder: str) -> dict[str, Entry]:
-    system, inner = fsspec.core.url_to_fs(folder)
-    try:
-        found = system.ls(inner, detail=True)
-    except FileNotFoundError:
-        return {}
-    return dict(sorted((posixpath.basename(info["name"].rstrip("/")), _entry(info)) for info in found))
+    _recent.forget()
+    with failures.explained(folder):
+        system, inner = _open(folder)
+        try:
+            found = system.ls(inner, detail=True)
+        except (FileNotFoundError, NotADirectoryError):
+            return {}
+    entries: dict[str, Entry] = {}
+    for info in found:
+        home, _, name = info["name"].strip("/").rpartition("/")
+        # A folder's own marker comes back too. Where an object and a folder share a name, the folder holds more.
+        if home == inner.strip("/") and name not in ("", ".", "..") and entries.get(name) is not _FOLDER:
+            entries[name] = _entry(info)
+    return dict(sorted(entries.items()))
 
 
-def read(path: str, offset: int, length: int) -> bytes:
-    system, inner = fsspec.core.url_to_fs(path)
-    return bytes(system.cat_file(inner, offset, offset + length))
+def _fetch(path: str, offset: int, length: int) -> bytes:
+    with failures.explained(path):
+        system, inner = _open(path)
+        return bytes(system.cat_file(inner, start=offset, end=offset + length))
+
+
+_recent = RecentRanges(_fetch)
+read = _recent.read
+
+
+def forget() -> None:
+    _recent.forget()
+    _bucket_system.cache_clear()
