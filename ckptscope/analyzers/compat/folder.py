@@ -1,6 +1,6 @@
 """The verdicts on every artifact under a folder."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from ckptscope.analyzers.compat.blocker import Answer, Use, worst
@@ -10,18 +10,21 @@ from ckptscope.analyzers.compat.target import Target
 from ckptscope.analyzers.compat.verdicts import check_compatibility, describe_consumer
 from ckptscope.errors import CkptscopeError, PathError, UnsupportedError
 from ckptscope.model.finding import Analysis, Finding
+from ckptscope.model.progress import Progress
 from ckptscope.model.wording import counted, listed
 from ckptscope.readers.opening import open_location
 from ckptscope.readers.walk import walk_locations
 from ckptscope.releases import Release
 
 
-def check_folder(root: str, target: Target, source: Release | None) -> Analysis[Compatibility]:
+def check_folder(root: str, target: Target, source: Release | None, progress: Progress) -> Analysis[Compatibility]:
     rows: list[ArtifactVerdicts] = []
     releases: dict[str, Verdicts] = {}
-    findings: dict[tuple[str, str, str], list[tuple[str, Finding]]] = {}
+    findings: list[tuple[str, Finding]] = []
     unchecked: list[str] = []
-    for location in walk_locations(root, lambda error: unchecked.append(str(error))):
+    locations = walk_locations(root, lambda error: unchecked.append(str(error)))
+    for done, location in enumerate(locations):
+        progress(done, None)
         if location.kind == "events":
             continue
         try:
@@ -31,18 +34,14 @@ def check_folder(root: str, target: Target, source: Release | None) -> Analysis[
             unchecked.append(str(error))
             continue
         except CkptscopeError as error:
-            findings[error.code, "error", error.cause] = [
-                *findings.get((error.code, "error", error.cause), ()),
-                (location.path, Finding(error.code, "error", error.cause)),
-            ]
+            findings.append((location.path, Finding(error.code, "error", error.cause)))
             continue
         result = analysis.result
         producer = result.producer.phrase if result.producer else ""
         works_in = releases_with("yes", result.releases)
         rows.append(ArtifactVerdicts(artifact.path, artifact.kind, producer, result.verdicts, works_in))
         releases = {name: _worst([found, releases.get(name)]) for name, found in result.releases.items()}
-        for finding in (*artifact.findings, *analysis.findings):
-            findings.setdefault((finding.code, finding.severity, finding.message), []).append((artifact.path, finding))
+        findings += ((artifact.path, finding) for finding in (*artifact.findings, *analysis.findings))
         unchecked += (f"{artifact.path}: {gap}" for gap in analysis.unchecked)
     if not rows and not findings:
         raise PathError(root, "has no checkpoint, graph or Keras model under it" + (" to judge" if unchecked else ""))
@@ -50,7 +49,7 @@ def check_folder(root: str, target: Target, source: Release | None) -> Analysis[
     verdicts = _worst(row.verdicts for row in rows) if target.is_set else None
     summary = _summary(rows, releases, target)
     result = Compatibility(summary, None, describe_consumer(target), releases, (), verdicts, artifacts=tuple(rows))
-    return Analysis(result, tuple(map(_folded, findings.values())), tuple(unchecked))
+    return Analysis(result, tuple(_folded(findings)), tuple(unchecked))
 
 
 def _worst(each: Iterable[Verdicts | None]) -> Verdicts:
@@ -65,10 +64,14 @@ def _answer(row: ArtifactVerdicts) -> Answer:
     return worst(row.verdicts.by_use().values()) if row.verdicts else "yes" if row.works_in else "no"
 
 
-def _folded(repeats: list[tuple[str, Finding]]) -> Finding:
+def _folded(findings: list[tuple[str, Finding]]) -> Iterator[Finding]:
     """The checkpoints of one run all say the same. The fix is that of the last, which is the newest."""
-    paths, last = tuple(path for path, _ in repeats), repeats[-1][1]
-    return replace(last, message=f"{listed(paths, 1)}: {last.message}", subjects=paths)
+    repeats: dict[tuple[str, str, str], dict[str, Finding]] = {}
+    for path, finding in findings:
+        repeats.setdefault((finding.code, finding.severity, finding.message), {})[path] = finding
+    for by_path in repeats.values():
+        *_, last = by_path.values()
+        yield replace(last, message=f"{listed(by_path, 1)}: {last.message}", subjects=tuple(by_path))
 
 
 def _summary(rows: list[ArtifactVerdicts], releases: dict[str, Verdicts], target: Target) -> str:

@@ -143,7 +143,7 @@ def _changed_meaning(mention: Mention, saved: SavedKeras, keras: Keras) -> Itera
         return
     theirs, ours = _meaning(mention.name, saved.is_keras_3), keras.activation_values(mention.name)
     if theirs and ours and theirs != ours:
-        message = f"The activation {mention.name} has another formula than in the writer: the model loads, and gives other numbers."
+        message = f"The activation {mention.name} changed its formula: the model loads, and gives other numbers."
         yield found(
             mention,
             "changed-meaning",

@@ -5,6 +5,7 @@ from typing import ClassVar, Literal
 
 from ckptscope.analyzers.compat.blocker import Answer, Blocker, Use
 from ckptscope.analyzers.compat.writer import Writer
+from ckptscope.model.load_trial import LoadTrial
 
 Product = Literal["TensorFlow", "tf_keras", "Keras"]
 USE_NAMES: dict[Use, str] = {"read": "reading the tensors", "graph": "running the graph", "keras": "loading in Keras"}
@@ -54,15 +55,6 @@ class Edge:
 
 
 @dataclass(frozen=True)
-class LiveTrial:
-    """What a real TensorFlow did."""
-
-    use: Use
-    worked: bool
-    error: str | None
-
-
-@dataclass(frozen=True)
 class ArtifactVerdicts:
     path: str
     kind: str
@@ -90,5 +82,5 @@ class Compatibility:
     edges: tuple[Edge, ...] = ()
     keras_releases: dict[str, Answer] = field(default_factory=dict)
     """The Keras packages that are installed apart from TensorFlow: `tf_keras 2.16`, `Keras 3.0` and so on."""
-    live: tuple[LiveTrial, ...] = ()
+    live: LoadTrial | None = None
     artifacts: tuple[ArtifactVerdicts, ...] = ()

@@ -108,7 +108,7 @@ def survey(graph: Graph, *, is_saved_model: bool) -> GraphUsage:
 
 @cache
 def _settled_attributes(op: str) -> frozenset[str]:
-    """Attributes whose value no release can object to. Leaving values out keeps the groups few, and constants unread."""
+    """Attributes whose value no release can object to. Without values, groups stay few and constants unread."""
     definitions = [definition for known in all_tensorflows() if (definition := known.op(op))]
     return frozenset(
         name

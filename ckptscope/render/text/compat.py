@@ -18,8 +18,6 @@ def draw(page: Page, result: Compatibility) -> None:
         _draw_artifacts(page, result)
         return
     _draw_ranges(page, result)
-    for trial in result.live:
-        page.text(f"Tried, {USE_NAMES[trial.use]}: {'it worked' if trial.worked else trial.error}", indent=2, hanging=2)
     if result.verdicts is None:
         _draw_edges(page, result)
     elif len(result.blockers) > 3:
