@@ -1,0 +1,1 @@
+"""Every difference between two models, and none of the noise of a second export."""

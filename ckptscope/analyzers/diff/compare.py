@@ -1,0 +1,124 @@
+"""Compares whatever two artifacts both hold, and says what they do not."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from ckptscope.analyzers.diff.bodies import function_stem
+from ckptscope.analyzers.diff.configs import compare_configs, layer_name, model_config
+from ckptscope.analyzers.diff.graphs import compare_graphs
+from ckptscope.analyzers.diff.interface import asset_changes, signature_changes
+from ckptscope.analyzers.diff.nodes import GraphComparison
+from ckptscope.analyzers.diff.pairing import Pairing
+from ckptscope.analyzers.diff.result import GraphChange, Noise, SettingChange
+from ckptscope.analyzers.diff.scope import Scope, function_scope
+from ckptscope.analyzers.diff.tensor_pairs import Stock
+from ckptscope.analyzers.diff.tensors import TensorComparison, compare_tensors
+from ckptscope.analyzers.diff.values import Tolerance
+from ckptscope.errors import CkptscopeError, UnsupportedError
+from ckptscope.model.artifact import Artifact
+from ckptscope.model.graph import Graph
+from ckptscope.model.keras import iter_layers
+from ckptscope.model.progress import Progress, silent
+from ckptscope.model.wording import counted, listed
+
+
+@dataclass
+class Comparison:
+    """Everything that was found, before it is folded and judged."""
+
+    a: Artifact
+    b: Artifact
+    scope: Scope
+    tolerance: Tolerance
+    structure_only: bool
+    graphs: list[tuple[Graph, Graph, GraphComparison]] = field(default_factory=list)  # the served pair first
+    has_configs: bool = False
+    tensors: TensorComparison | None = None
+    settings: list[SettingChange] = field(default_factory=list)
+    noise: list[Noise] = field(default_factory=list)
+    unreadable: dict[str, CkptscopeError] = field(default_factory=dict)
+    unchecked: list[str] = field(default_factory=list)
+
+    @property
+    def graph_changes(self) -> list[GraphChange]:
+        changes = (change for _, _, found in self.graphs for change in found.changes)
+        return [change for change in changes if not (self.structure_only and change.kind == "values")]
+
+    def both_have(self, what: str, in_a: object, in_b: object) -> bool:
+        if bool(in_a) != bool(in_b):
+            self.unchecked.append(f"the {what}, which only {(self.a if in_a else self.b).path} holds")
+        return bool(in_a and in_b)
+
+
+def _names(artifact: Artifact) -> Iterator[str]:
+    for graph in artifact.graphs:
+        for function, node in graph.iter_nodes():
+            yield f"{function_scope(function and function_stem(function))}/{node.name}"
+    for tensor in artifact.tensors.values():
+        yield from (tensor.name, tensor.label)
+    yield from map(layer_name, iter_layers(model_config(artifact.keras) or {}))
+
+
+def _add_graphs(found: Comparison, frozen: frozenset[str]) -> None:
+    a, b = (sorted(side.graphs, key=lambda graph: "serve" not in graph.tags) for side in (found.a, found.b))
+    pairing = Pairing(a, b)
+    pairing.match(lambda graph: frozenset(graph.tags))
+    pairing.match(lambda graph: True, evenly=False)
+    for x, y in ((x, pairing.pairs[x]) for x in a if x in pairing.pairs):
+        graphs = compare_graphs(x, y, found.scope, found.tolerance, frozen)
+        found.graphs.append((x, y, graphs))
+        found.noise += graphs.noise
+        found.unreadable |= graphs.unreadable
+        if graphs.crowded:
+            found.unchecked.append(f"some calls of {listed(dict.fromkeys(graphs.crowded))}, past the limit of pairs")
+        if x.meta and y.meta and not found.scope.names:
+            found.settings += signature_changes(x, y, graphs.node_pairs[None, None])
+    if found.a.kind == found.b.kind == "saved_model" and not found.scope.names:
+        tags = [tuple(sorted(",".join(sorted(graph.tags)) for graph in graphs)) for graphs in (a, b)]
+        if tags[0] != tags[1]:
+            found.settings.append(SettingChange("signature", "(graphs)", "tags", tags[0], tags[1]))
+        found.settings += asset_changes(found.a, found.b)
+
+
+def _add_configs(found: Comparison) -> None:
+    assert found.a.keras and found.b.keras
+    configs = compare_configs(found.a.keras, found.b.keras, found.scope)
+    found.has_configs = True
+    found.settings += configs.changes
+    found.noise += configs.noise
+    if not configs.same_generation:
+        found.unchecked.append("how the layers are wired, which each Keras generation stores in its own way")
+    if configs.noise:
+        found.unchecked.append(f"{counted(len(configs.noise), 'setting')} that only one of the Keras versions stores")
+
+
+def _add_tensors(found: Comparison, a: Stock, b: Stock, progress: Progress) -> None:
+    tensors = found.tensors = compare_tensors(
+        a, b, found.scope, None if found.structure_only else found.tolerance, progress
+    )
+    found.noise += tensors.noise
+    found.unreadable |= tensors.unreadable
+    if tensors.left_out:
+        count, names = counted(len(tensors.left_out), "tensor"), listed((t.label for t in tensors.left_out), 2)
+        found.unchecked.append(f"{count} of training state without a counterpart in the other format: {names}")
+
+
+def compare(
+    a: Artifact, b: Artifact, scope: Scope, tolerance: Tolerance, structure_only: bool, progress: Progress = silent
+) -> Comparison:
+    scope.check((name for side in (a, b) for name in _names(side)), a.path)
+    found, stocks = Comparison(a, b, scope, tolerance, structure_only), (Stock.of(a), Stock.of(b))
+    if found.both_have("tensors", stocks[0].tensors, stocks[1].tensors):
+        _add_tensors(found, *stocks, progress)
+    if found.both_have("graph", a.graphs, b.graphs):
+        is_frozen = found.tensors is not None and stocks[0].naming == stocks[1].naming == "frozen"
+        _add_graphs(found, frozenset(found.tensors.paired_names if found.tensors and is_frozen else ()))
+    if found.both_have("Keras config", model_config(a.keras), model_config(b.keras)):
+        _add_configs(found)
+    if not (found.tensors or found.graphs or found.has_configs):
+        raise UnsupportedError(
+            a.path, f"has no graph, config or tensors that {b.path} has too, so nothing can be compared"
+        )
+    return found

@@ -1,0 +1,139 @@
+"""Folds the repeats of a change into one line, and puts the causes first."""
+
+from __future__ import annotations
+
+import json
+import struct
+from collections.abc import Hashable, Iterable, Iterator
+from typing import NamedTuple
+
+from ckptscope.analyzers.diff.pairing import unnumbered
+from ckptscope.analyzers.diff.result import (
+    Area,
+    ChangeKind,
+    FoldedChange,
+    Gap,
+    GraphChange,
+    SettingChange,
+    TensorChange,
+    Value,
+)
+from ckptscope.analyzers.diff.scope import function_scope, place_of
+from ckptscope.model.wording import counted, listed, shape_text
+
+_KINDS: tuple[ChangeKind, ...] = ("cause", "values", "rename", "consequence")
+# A layer's setting is what the user wrote; nodes and tensors come from it.
+_AREAS: tuple[Area, ...] = ("config", "graph", "signature", "tensor", "asset", "training")
+
+
+class _Line(NamedTuple):
+    key: Hashable
+    area: Area
+    kind: ChangeKind
+    place: str
+    text: str
+
+
+def _float_text(value: float) -> str:
+    """The shortest digits that give the same float32, where the value is one."""
+    if abs(value) < 3e38 and struct.unpack("f", stored := struct.pack("f", value))[0] == value:
+        short = (f"{value:.{digits}g}" for digits in range(1, 10))
+        return repr(next(float(text) for text in short if struct.pack("f", float(text)) == stored))
+    return repr(value)
+
+
+def value_text(value: Value) -> str:
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(value_text, value))}]"
+    if isinstance(value, float):
+        return _float_text(value)
+    return "none" if value is None else (value or '""') if isinstance(value, str) else json.dumps(value)
+
+
+def gap_text(gap: Gap) -> str:
+    text = f"{gap.differing:,} of {counted(gap.elements, 'value')}"
+    text += "" if gap.largest is None else f", by up to {gap.largest:.3g}"
+    return text + (f", {gap.not_finite:,} through NaN or infinity" if gap.not_finite else "")
+
+
+def _arrow(field: str, a: Value, b: Value) -> str:
+    return f"{field} {value_text(a)} → {value_text(b)}"
+
+
+def _only(a: Value) -> str:
+    return "only in B" if a is None else "only in A"
+
+
+def change_text(change: GraphChange) -> str:
+    if change.field == "function" or (change.field == "node" and None in (change.a, change.b)):
+        return f"{change.op or 'function'} {_only(change.a)}"
+    if change.field == "node":
+        return f"renamed to {change.b}"
+    return _arrow(change.field.removeprefix("attr:").replace("input:", "input "), change.a, change.b)
+
+
+def _graph_lines(changes: Iterable[GraphChange]) -> Iterator[_Line]:
+    for change in changes:
+        # The served copy of a Keras model has the layers' whole names, so its own name adds nothing.
+        is_whole_model = function_scope(change.function) == "_wrapped_model"
+        place, text = (
+            place_of(None if is_whole_model and change.node else change.function, change.node),
+            change_text(change),
+        )
+        key: Hashable = text
+        if change.kind == "rename":
+            key = None
+        elif change.field == "node":
+            key = change.a is None, _home(change) if change.kind == "cause" else None
+        elif change.kind == "consequence":
+            key = unnumbered(change.field)
+        elif change.field.startswith("input:"):
+            key = unnumbered(text), change.op
+        yield _Line(key, "graph", change.kind, place, text)
+
+
+def _home(change: GraphChange) -> str:
+    """The layer, or else the outer scopes, that an added or a removed node lies in."""
+    scopes = change.node.split("/")[:-1]
+    return "/".join(scopes[: 2 if change.function else 1]) or place_of(change.function, unnumbered(change.node))
+
+
+def _setting_lines(changes: Iterable[SettingChange]) -> Iterator[_Line]:
+    for area, name, field, a, b, kind in changes:
+        is_lone = field in ("layer", "signature", "file") and None in (a, b)
+        text = f"{(a or b) if field == 'layer' else field} {_only(a)}" if is_lone else _arrow(field, a, b)
+        yield _Line(None if kind == "rename" else text, area, kind, name, text)
+
+
+def _tensor_lines(changes: Iterable[TensorChange]) -> Iterator[_Line]:
+    for change in changes:
+        if change.change == "values":
+            continue
+        kind: ChangeKind = "cause"
+        if change.change == "name":
+            key, kind, text = "", "rename", f"renamed to {change.name_b}"
+        elif change.change == "shape":
+            key = text = f"shape {shape_text(change.shape_a)} → {shape_text(change.shape_b)}"
+        elif change.change == "dtype":
+            key = text = f"dtype {change.dtype_a} → {change.dtype_b}"
+        else:
+            side = _only(change.dtype_a)
+            key = side + (change.label.rpartition("/")[0] if change.role in ("weight", "state") else change.role)
+            text = f"{change.role} {shape_text(change.shape_b if change.shape_a is None else change.shape_a)} {side}"
+        yield _Line(key, "tensor", kind, change.label, text)
+
+
+def fold(
+    graph: Iterable[GraphChange], settings: Iterable[SettingChange], tensors: Iterable[TensorChange]
+) -> tuple[FoldedChange, ...]:
+    groups: dict[Hashable, list[_Line]] = {}
+    for line in (*_setting_lines(settings), *_graph_lines(graph), *_tensor_lines(tensors)):
+        groups.setdefault((line.area, line.kind, line.key), []).append(line)
+    folded = []
+    for first, *rest in groups.values():
+        text = first.text
+        if first.area == "graph" and text.endswith((" only in A", " only in B")):
+            ops = dict.fromkeys(line.text[: -len(" only in A")] for line in (first, *rest))
+            text = listed(ops) + text[-len(" only in A") :]
+        folded.append(FoldedChange(first.area, first.kind, first.place, text, 1 + len(rest)))
+    return tuple(sorted(folded, key=lambda change: (_KINDS.index(change.kind), _AREAS.index(change.area))))

@@ -1,0 +1,62 @@
+"""Pairs the things of two sides that are the same thing, trying one kind of likeness after another."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from typing import Generic, TypeVar
+
+Item = TypeVar("Item", bound=Hashable)
+_COUNTER = re.compile(r"_?\d+(?![a-z\d])")
+_DIGITS = re.compile(r"\d+")
+
+
+def unnumbered(name: str) -> str:
+    """`dense/kernel` for `dense_3/kernel`. The 2 of `conv2d` stays."""
+    return _COUNTER.sub("", name)
+
+
+def natural(name: str) -> str:
+    """A sort key that puts `dense/bias` before `dense_2/bias`, and that before `dense_10/bias`."""
+    return _DIGITS.sub(lambda digits: digits[0].zfill(12), name)
+
+
+class Pairing(Generic[Item]):
+    """`only_a` and `only_b` are ordered sets of what has no partner yet."""
+
+    def __init__(self, a: Iterable[Item], b: Iterable[Item]) -> None:
+        self.only_a, self.only_b = dict.fromkeys(a), dict.fromkeys(b)
+        self.pairs: dict[Item, Item] = {}
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self.only_a and self.only_b)
+
+    def add(self, a: Item, b: Item) -> bool:
+        """Returns whether both were still free."""
+        if a not in self.only_a or b not in self.only_b:
+            return False
+        del self.only_a[a], self.only_b[b]
+        self.pairs[a] = b
+        return True
+
+    def match(
+        self, key: Callable[[Item], Hashable], key_b: Callable[[Item], Hashable] | None = None, *, evenly: bool = True
+    ) -> list[tuple[Item, Item]]:
+        """Pairs, in order, the free items that share a key other than None, and returns the new pairs.
+
+        With `evenly`, a key that the two sides have a different number of pairs nothing.
+        """
+        if not self.is_open:
+            return []
+        groups: dict[Hashable, tuple[list[Item], list[Item]]] = defaultdict(lambda: ([], []))
+        for item in self.only_a:
+            groups[key(item)][0].append(item)
+        for item in self.only_b:
+            groups[(key_b or key)(item)][1].append(item)
+        groups.pop(None, None)
+        found = [pair for a, b in groups.values() if len(a) == len(b) or not evenly for pair in zip(a, b, strict=False)]
+        for pair in found:
+            self.add(*pair)
+        return found

@@ -1,0 +1,102 @@
+"""Finds each tensor's counterpart, within a format or across two."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from ckptscope.analyzers.diff.pairing import Pairing, natural, unnumbered
+from ckptscope.formats.dtypes import is_float
+from ckptscope.model.artifact import Artifact
+from ckptscope.model.graph import Graph, node_name
+from ckptscope.model.tensor import Tensor
+
+_LARGE_ELEMENTS = 256
+_FROZEN_READ = re.compile(r"ReadVariableOp(_\d+)?(/resource)?$")
+_SAME_VARIABLE = {"depthwise_kernel": "kernel", "weights": "kernel", "biases": "bias"}
+
+
+def frozen_weights(graph: Graph) -> dict[str, Tensor]:
+    """The constants that stand where variables did: those still read like one, else the large and the float arrays."""
+    constants = {node.name: tensor for node in graph.graph_def.node if (tensor := graph.constant(node))}
+    readers = (n for n in graph.graph_def.node if n.input and (n.name.endswith("/read") or _FROZEN_READ.search(n.name)))
+    marked = {node_name(node.input[0]) for node in readers} | set(filter(_FROZEN_READ.search, constants))
+    has_marks = not marked.isdisjoint(constants)
+    return {
+        name: tensor
+        for name, tensor in constants.items()
+        if name in marked
+        or (tensor.is_numeric and tensor.elements >= _LARGE_ELEMENTS)
+        or (not has_marks and is_float(tensor.dtype) and tensor.elements > 1)
+    }
+
+
+@dataclass(frozen=True)
+class Stock:
+    """One side's trained values, in the model's own order as far as that is stored."""
+
+    tensors: list[Tensor]
+    naming: str  # two sides of the same naming call a tensor by the same name
+    has_own_labels: bool = True
+
+    @classmethod
+    def of(cls, artifact: Artifact) -> Stock:
+        graph, keras = artifact.graph, artifact.keras
+        if graph and (artifact.kind == "graph_def" or not artifact.tensors):
+            has_variables = any(node.op in ("VariableV2", "VarHandleOp", "Variable") for node in graph.graph_def.node)
+            return cls([] if has_variables else list(frozen_weights(graph).values()), "frozen")
+        tensors = sorted(artifact.tensors.values(), key=lambda tensor: natural(tensor.name))
+        if keras and keras.layout == "named":
+            order = {name: n for n, name in enumerate(name for layer in keras.layers for name in layer.weights)}
+            return cls(sorted(tensors, key=lambda tensor: order.get(tensor.name, len(order))), "named")
+        if keras and keras.layout == "positional":
+            # Where no layer's name is stored, a label only counts the layers of its class.
+            return cls(tensors, "positional", any("name" in found for found in keras.attributes.values()))
+        return cls(tensors, "objects" if artifact.object_graph else "names")
+
+
+def _variable(tensor: Tensor) -> str:
+    last = tensor.label.rpartition("/")[2]
+    return _SAME_VARIABLE.get(last, last)
+
+
+def _match_endings(pairing: Pairing[Tensor]) -> None:
+    """Pairs labels that differ only in their outer scopes, the longest common ending first."""
+    depth = max((t.label.count("/") + 1 for t in (*pairing.only_a, *pairing.only_b)), default=0)
+    for count in range(min(depth, 16), 1, -1):
+        endings = {t: "/".join(t.label.split("/")[-count:]) for t in (*pairing.only_a, *pairing.only_b)}
+        uses = Counter(endings.values())
+        pairing.match({tensor: ending if uses[ending] == 2 else None for tensor, ending in endings.items()}.get)
+
+
+def _kind(tensor: Tensor) -> Hashable:
+    """None for what is no part of the model itself: such tensors are alike in too many ways to pair by order."""
+    return None if tensor.role in ("optimizer", "bookkeeping") or tensor.purpose == "metric" else tensor.shape
+
+
+def _match_order(pairing: Pairing[Tensor]) -> list[tuple[Tensor, Tensor]]:
+    def layer(tensor: Tensor) -> str:
+        return unnumbered(tensor.label.rpartition("/")[0].rpartition("/")[2])
+
+    # Some formats order layers only within a class, so those that tell their class go first.
+    by_class = pairing.match(lambda t: None if _kind(t) is None else (layer(t), _variable(t), t.shape))
+    return by_class + pairing.match(lambda t: None if _kind(t) is None else (_variable(t), t.shape))
+
+
+def pair_tensors(a: Stock, b: Stock) -> tuple[Pairing[Tensor], list[tuple[Tensor, Tensor]]]:
+    """The pairs, and those of them that rest on order and shape alone."""
+    pairing, by_order = Pairing(a.tensors, b.tensors), []
+    if a.naming == b.naming or {a.naming, b.naming} == {"frozen", "names"}:
+        pairing.match(lambda tensor: tensor.name)
+    if a.naming == b.naming:
+        pairing.match(lambda tensor: (tensor.label, tensor.shape))
+        _match_endings(pairing)
+        return pairing, pairing.match(lambda tensor: (unnumbered(tensor.label), tensor.shape))
+    if not (a.has_own_labels and b.has_own_labels):
+        by_order = _match_order(pairing)
+    pairing.match(lambda tensor: tensor.label)
+    _match_endings(pairing)
+    by_order += _match_order(pairing) + pairing.match(_kind)
+    return pairing, [(x, y) for x, y in by_order if x.label != y.label]

@@ -1,0 +1,110 @@
+"""The differences between the stored tensors of two artifacts."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from ckptscope.analyzers.diff.result import Gap, Noise, TensorChange
+from ckptscope.analyzers.diff.scope import Scope
+from ckptscope.analyzers.diff.tensor_pairs import Stock, pair_tensors
+from ckptscope.analyzers.diff.values import Tolerance, can_compare, value_gap
+from ckptscope.errors import CkptscopeError
+from ckptscope.model.progress import Progress
+from ckptscope.model.tensor import Tensor
+
+_MOST_THREADS = 4
+_THREADED_BYTES = 1 << 20
+_EXPORT_RECORDS = {"object_graph": "the list of saved objects", "save_counter": "the number of saves"}
+_Pair = tuple[Tensor, Tensor]
+
+
+@dataclass
+class TensorComparison:
+    changes: list[TensorChange] = field(default_factory=list)
+    noise: list[Noise] = field(default_factory=list)
+    paired_names: list[str] = field(default_factory=list)
+    by_order: dict[str, str] = field(default_factory=dict)
+    unreadable: dict[str, CkptscopeError] = field(default_factory=dict)
+    left_out: list[Tensor] = field(default_factory=list)  # training state that one format keeps and the other does not
+
+
+def _gaps(
+    pairs: list[_Pair], tolerance: Tolerance, progress: Progress
+) -> Iterator[tuple[_Pair, Gap | CkptscopeError | None]]:
+    total, done = sum(a.nbytes for a, _ in pairs if a.is_numeric), 0
+    lock, stopped = threading.Lock(), threading.Event()
+
+    def advance(count: int) -> None:
+        nonlocal done
+        if stopped.is_set():
+            raise InterruptedError
+        with lock:
+            done += count
+            progress(done, total)
+
+    def measure(pair: _Pair) -> tuple[_Pair, Gap | CkptscopeError | None]:
+        try:
+            return pair, value_gap(*pair, tolerance, advance)
+        except CkptscopeError as error:
+            return pair, error
+
+    # Reading and numpy release the interpreter's lock, which pays only for large tensors.
+    yield from map(measure, (pair for pair in pairs if pair[0].nbytes < _THREADED_BYTES))
+    with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as pool:
+        try:
+            yield from pool.map(measure, (pair for pair in pairs if pair[0].nbytes >= _THREADED_BYTES))
+        finally:
+            stopped.set()
+
+
+def _paired_change(a: Tensor, b: Tensor, gap: Gap | None, names_count: bool) -> TensorChange | None:
+    change = TensorChange(a.name, b.name, a.label, a.role, "values", a.dtype, b.dtype, a.shape, b.shape, gap)
+    if a.shape != b.shape:
+        return change._replace(change="shape")
+    if a.dtype != b.dtype:
+        return change._replace(change="dtype")
+    if names_count and a.name != b.name:
+        return change._replace(change="name")
+    return change if gap else None
+
+
+def _is_training_state(tensor: Tensor) -> bool:
+    return tensor.role in ("optimizer", "bookkeeping") or tensor.purpose in ("metric", "rng", "iterator")
+
+
+def compare_tensors(
+    a: Stock, b: Stock, scope: Scope, tolerance: Tolerance | None, progress: Progress
+) -> TensorComparison:
+    """Without a `tolerance`, no value is read."""
+    pairing, by_order = pair_tensors(a, b)
+    pairs = [(x, y) for x in a.tensors if (y := pairing.pairs.get(x)) and scope.holds(x.name, x.label, y.name, y.label)]
+    found, same_naming = TensorComparison(), a.naming == b.naming
+    found.by_order = {x.name: y.name for x, y in by_order if scope.holds(x.name, x.label, y.name, y.label)}
+    gaps: dict[Tensor, Gap | None] = {}
+    if tolerance is not None:
+        for (x, _), outcome in _gaps([pair for pair in pairs if can_compare(*pair)], tolerance, progress):
+            if isinstance(outcome, CkptscopeError):
+                found.unreadable[x.name] = outcome
+            else:
+                gaps[x] = outcome
+    for x, y in pairs:
+        change = _paired_change(x, y, gaps.get(x), same_naming)
+        if x.purpose not in _EXPORT_RECORDS:
+            found.paired_names.append(x.name)
+            found.changes += [change] if change else []
+        elif change:
+            found.noise.append(Noise(x.label, "values", None, None, _EXPORT_RECORDS[x.purpose]))
+    for t in (t for t in (*pairing.only_a, *pairing.only_b) if scope.holds(t.name, t.label)):
+        if t.purpose in _EXPORT_RECORDS:
+            continue
+        if not same_naming and _is_training_state(t):
+            found.left_out.append(t)
+        elif t in pairing.only_a:
+            found.changes.append(TensorChange(t.name, None, t.label, t.role, "only_a", t.dtype, None, t.shape, None))
+        else:
+            found.changes.append(TensorChange(t.name, t.name, t.label, t.role, "only_b", None, t.dtype, None, t.shape))
+    return found
