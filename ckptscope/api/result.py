@@ -10,6 +10,7 @@ from ckptscope.errors import UsageError
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import SEVERITIES, Analysis, Finding, Severity
 from ckptscope.render import as_json
+from ckptscope.render.as_rows import record, tables_of
 
 Result = TypeVar("Result", covariant=True)
 
@@ -49,17 +50,12 @@ class Report(Generic[Result]):
         return render(self, width=width, everything=everything, color=color)
 
     def rows(self, key: str | None = None) -> list[dict[str, Any]]:
-        """A list of the result, by default its first, or `"findings"`, as records for `pandas.DataFrame`."""
-        document = self.to_dict()
-        tables = {
-            name: value
-            for name, value in {**document["result"], "findings": document["findings"]}.items()
-            if isinstance(value, list) and all(isinstance(row, dict) for row in value)
-        }
+        """A table of the result, by default its main one, or `"findings"`, as records for `pandas.DataFrame`."""
+        tables = tables_of(self.result) | {"findings": self.findings}
         key = key or getattr(self.result, "MAIN_TABLE", None) or next(iter(tables))
         if key not in tables:
             raise UsageError(self.path, f"this report has no table {key}; it has {', '.join(tables)}")
-        return tables[key]
+        return [record(row) for row in tables[key]]
 
     def __repr__(self) -> str:
         return self.to_text()

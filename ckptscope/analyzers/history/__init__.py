@@ -1,0 +1,1 @@
+"""What happened during training, from what a training folder still holds."""

@@ -1,0 +1,113 @@
+"""What each save of a series still tells: its step, time, learning rate, and how far the weights had moved."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from ckptscope.analyzers.history.adam import adam_step
+from ckptscope.analyzers.history.learning_rate import learning_rate
+from ckptscope.analyzers.history.movement import Values, read_values
+from ckptscope.analyzers.history.result import Checkpoint, Layer
+from ckptscope.analyzers.listing import natural
+from ckptscope.analyzers.step import step_of
+from ckptscope.errors import CkptscopeError
+from ckptscope.model import wording
+from ckptscope.model.artifact import Artifact
+from ckptscope.model.finding import Finding
+from ckptscope.model.location import Location
+from ckptscope.readers.opening import open_location
+from ckptscope.storage.files import stat
+
+# How a name-based save's step is spelled when only its name gives it.
+_FROM_NAME = "the file name"
+
+
+@dataclass
+class Series:
+    checkpoints: list[Checkpoint] = field(default_factory=list)
+    layers: list[Layer] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    unreadable: dict[str, str] = field(default_factory=dict)  # the cause, by path
+    logging_style: str | None = None
+
+
+def _with_step(row: Checkpoint, artifact: Artifact) -> Checkpoint:
+    """A counter comes first. Adam's powers come before the name, whose number may be an epoch."""
+    stored = step_of(artifact)
+    adam = adam_step(artifact) if stored is None or stored.source == _FROM_NAME else None
+    if adam and adam.is_exact:
+        return row._replace(step=adam.step, step_source=adam.evidence)
+    if stored and (adam is None or stored.value >= adam.step):
+        return row._replace(step=stored.value, step_source=stored.source)
+    return row._replace(step_at_least=adam.step, step_source=adam.evidence) if adam else row
+
+
+def _listed(location: Location, series: str, in_state: float | None, in_events: float | None) -> Checkpoint:
+    folder, slash, _ = series.rpartition("/")
+    size = sum(file.size for file in location.files)
+    row = Checkpoint(location.path, folder + slash + location.name, series, location.kind, size)
+    if in_state is not None:
+        return row._replace(wall_time=in_state, time_source="state file")
+    if in_events is not None:
+        return row._replace(wall_time=in_events, time_source="event file")
+    entry = stat(location.files[0].path)
+    return row._replace(wall_time=entry.modified, time_source="file time") if entry and entry.modified else row
+
+
+def _logging_style(artifact: Artifact) -> str:
+    if artifact.keras:
+        return "keras"
+    return "tf2" if artifact.object_graph else "tf1"
+
+
+def _non_finite(rows: list[Checkpoint], artifact: Artifact, values: Values) -> Finding:
+    good = next((row for row in reversed(rows[:-1]) if row.finite and row.readable), None)
+    labels = [artifact.tensors[name].label for name in values.non_finite]
+    message = (
+        f"{rows[-1].name} is the first checkpoint with NaN or Inf, in {wording.counted(len(labels), 'tensor')}: "
+        f"{wording.listed(labels)}."
+    )
+    fix = f"Resume from {good.path}, the last one before it." if good else "No earlier checkpoint here is sound."
+    return Finding("training-diverged", "error", message, tuple(values.non_finite), fix)
+
+
+def read_series(
+    name: str,
+    locations: list[Location],
+    times: Callable[[Location], tuple[float | None, float | None]],
+    quick: bool,
+    advance: Callable[[int], None],
+) -> Series:
+    """Only two checkpoints are open at a time. `times` gives a save's time by the state file and by the events."""
+    series, previous, values = Series(), None, Values()
+    moves: list[dict[str, float]] = []
+    for location in locations:
+        row = _listed(location, name, *times(location))
+        moves.append({})
+        try:
+            artifact = open_location(location)
+            row = _with_step(row, artifact)._replace(learning_rate=learning_rate(artifact))
+            values = Values() if quick else read_values(artifact, previous, values.unreadable)
+        except CkptscopeError as error:
+            series.checkpoints.append(row._replace(readable=False))
+            series.unreadable[location.path] = str(error)
+            advance(row.bytes)
+            continue
+        damage = next((part.error for part in artifact.parts if part.error), None)
+        if damage or values.unreadable:
+            in_values = f"{location.path}: damage in {wording.listed(values.unreadable)}"
+            series.unreadable[location.path] = str(damage or in_values)
+            row = row._replace(readable=False)
+        is_first = bool(values.non_finite) and all(earlier.finite is not False for earlier in series.checkpoints)
+        is_known = values.non_finite or not (quick or values.unreadable or not artifact.tensors)
+        series.checkpoints.append(
+            row._replace(moved=values.total_moved, finite=not values.non_finite if is_known else None)
+        )
+        if is_first:
+            series.findings.append(_non_finite(series.checkpoints, artifact, values))
+        series.logging_style, moves[-1], previous = _logging_style(artifact), values.moved, artifact
+        advance(row.bytes)
+    layers = sorted({layer for moved in moves for layer in moved}, key=natural)
+    series.layers = [Layer(name, layer, tuple(moved.get(layer) for moved in moves[1:])) for layer in layers]
+    return series

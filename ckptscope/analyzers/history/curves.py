@@ -1,0 +1,88 @@
+"""The curves of all runs, and what is wrong with their event files."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterator
+
+from ckptscope.analyzers.history.result import Curve
+from ckptscope.analyzers.history.scalars import Point, RunLog
+from ckptscope.analyzers.listing import natural
+from ckptscope.formats import impostors
+from ckptscope.formats.event_file import MAX_GAPS, Gap
+from ckptscope.model import wording
+from ckptscope.model.finding import Finding
+from ckptscope.storage.files import File
+
+_LOSS = re.compile(r"loss(?![_ ]?scal)|cost|cross_?entropy|xent", re.IGNORECASE)
+
+
+def is_loss(tag: str) -> bool:
+    return bool(_LOSS.search(tag))
+
+
+def _curve(name: str, run: str, tag: str, points: list[Point], superseded: list[Point]) -> Curve:
+    shown = points or superseded
+    finite = [point for point in shown if math.isfinite(point.value)]
+    lowest = min(finite, key=lambda point: point.value, default=None)
+    return Curve(
+        name,
+        run,
+        tag,
+        len(points),
+        shown[0].value,
+        shown[-1].value,
+        lowest.value if lowest else None,
+        lowest.step if lowest else None,
+        max((point.value for point in finite), default=None),
+        next((point.step for point in points if not math.isfinite(point.value)), None),
+    )
+
+
+def curves_of(logs: dict[str, RunLog]) -> list[Curve]:
+    """Losses first. A subfolder's tags get its name in front."""
+    curves: dict[str, Curve] = {}
+    for run, log in logs.items():
+        for tag, points in log.points.items():
+            name = f"{run}/{tag}" if run else tag
+            while name in curves:
+                name = f"./{name}"
+            curves[name] = _curve(name, run, tag, points, log.superseded.get(tag, []))
+    return sorted(curves.values(), key=lambda curve: (not is_loss(curve.tag), -curve.points, natural(curve.name)))
+
+
+def _damage(file: File, records: int, gaps: list[Gap]) -> Finding:
+    lost, kept = sum(gap.length for gap in gaps), wording.counted(records, "good record")
+    if not records and (cause := impostors.placeholder(file)):
+        return Finding.from_error(cause, "warning")
+    if [gap.cause for gap in gaps] == ["cut short"] and gaps[0].offset + lost == file.size:
+        message = (
+            f"{file.path} ends inside a record, at byte {gaps[0].offset:,}: its writer was killed or is still "
+            f"running, or a copy was cut short. Kept: {kept}."
+        )
+        return Finding("cut-event-file", "warning", message, (file.path,), bytes=lost)
+    message = (
+        f"{file.path} is damaged in {wording.counted(len(gaps), 'place')}, first at byte {gaps[0].offset:,} "
+        f"({gaps[0].cause}), where TensorFlow stops reading. Skipped: {wording.size(lost)}. Kept: {kept}."
+    )
+    if gaps[-1].cause == "too much damage":
+        message += f" Reading ended at byte {gaps[-1].offset:,}, at the limit of {MAX_GAPS:,} damaged places."
+    return Finding("damaged-event-file", "warning", message, (file.path,), bytes=lost)
+
+
+def event_findings(runs: dict[str, list[File]], logs: dict[str, RunLog], curves: list[Curve]) -> Iterator[Finding]:
+    for run, log in logs.items():
+        yield from (_damage(f, log.records[f.path], log.gaps[f.path]) for f in runs[run] if f.path in log.gaps)
+    if broken := [curve for curve in curves if curve.first_non_finite_step is not None]:
+        places = wording.listed(f"{curve.name} at step {curve.first_non_finite_step:,}" for curve in broken)
+        message = f"NaN or Inf was logged, first in {places}."
+        yield Finding("non-finite-scalar", "warning", message, tuple(curve.name for curve in broken))
+    if restarts := [restart for log in logs.values() for restart in log.restarts]:
+        steps = wording.listed(f"{r.step:,} in {r.run}" if r.run else f"{r.step:,}" for r in restarts)
+        points = wording.counted(sum(restart.superseded_points for restart in restarts), "earlier point")
+        message = f"After a restart, logging went back to step {steps}. Only the CSV and JSON keep the {points}."
+        yield Finding("training-restarted", "note", message)
+    if mixed := [curve.name for curve in curves if curve.tag in logs[curve.run].mixed_tags]:
+        message = f"Several processes logged {wording.listed(mixed)} at the same time, so their points are mixed."
+        yield Finding("mixed-event-files", "warning", message, tuple(mixed), "Give each process its own log folder.")

@@ -1,0 +1,125 @@
+"""The checkpoints and event files of a training folder and its subfolders."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import deque
+from dataclasses import dataclass, field
+
+from ckptscope.analyzers.listing import natural
+from ckptscope.errors import AccessError, CkptscopeError
+from ckptscope.formats.event_file import starts_as_events
+from ckptscope.formats.state_file import read_state
+from ckptscope.model.location import FOLDER_KINDS, Location
+from ckptscope.readers.discover import Folder, discover
+from ckptscope.readers.locate import locate
+from ckptscope.readers.state import last_name
+from ckptscope.storage import paths
+from ckptscope.storage.files import File, stat
+
+MAX_FOLDERS = 10_000
+_NUMBER = re.compile(r"(?<![A-Za-z\d])\d+(?:\.\d+)?|\d+(?:\.\d+)?(?=\D*$)")
+_EXTENSION = re.compile(r"(\.weights)?\.(h5|hdf5|keras|json)$")
+_WITHOUT_WEIGHTS = ("graph_def", "meta_graph", "events")
+
+
+@dataclass
+class TrainingFolder:
+    path: str
+    series: dict[str, list[Location]] = field(default_factory=dict)  # saves of one model, by name pattern
+    runs: dict[str, list[File]] = field(default_factory=dict)  # event files, by subfolder as TensorBoard groups them
+    saved_at: dict[str, float] = field(default_factory=dict)  # by checkpoint path, from state files
+    state_files: list[File] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)
+
+    @property
+    def files(self) -> list[File]:
+        """Those of the saves and the event files."""
+        groups = [*(save.files for saves in self.series.values() for save in saves), *self.runs.values()]
+        return [file for files in groups for file in files]
+
+    @property
+    def file_paths(self) -> list[str]:
+        """All that is read, and so must not be replaced."""
+        return [file.path for file in (*self.files, *self.state_files)]
+
+
+def series_name(relative: str) -> str:
+    """`ckpt-*` for `ckpt-7`, and `weights.*-*.h5` for `weights.03-0.52.h5`. Folders keep their numbers."""
+    folder, slash, name = relative.rpartition("/")
+    extension = match[0] if (match := _EXTENSION.search(name)) else ""
+    return folder + slash + _NUMBER.sub("*", name.removesuffix(extension)) + extension
+
+
+def _event_files(folder: Folder) -> list[File]:
+    framed = [location.files[0] for location in folder.locations if location.kind == "events"]
+    # A file whose first bytes are damaged is known by its name alone.
+    named = [file for file in (*framed, *folder.others) if "tfevents" in file.name.lower()]
+    return named + [file for file in framed if file not in named and starts_as_events(file)]
+
+
+def _save_times(folder: Folder) -> dict[str, float]:
+    times: dict[str, float] = {}
+    for file in folder.state_files:
+        try:
+            state = read_state(file)
+        except CkptscopeError:
+            continue  # the file's own time stands in
+        times.update(zip(map(last_name, state.kept), state.timestamps, strict=False))
+    return {location.path: times[location.name] for location in folder.checkpoints if location.name in times}
+
+
+def _walk(root: str) -> TrainingFolder:
+    found, exports = TrainingFolder(root), {}
+    waiting, visited = deque([(root, "")]), 0
+    while waiting and visited < MAX_FOLDERS:
+        (path, relative), visited = waiting.popleft(), visited + 1
+        try:
+            folder = discover(path)
+        except AccessError as error:
+            if not relative:
+                raise
+            found.unchecked.append(str(error))
+            continue
+        if files := _event_files(folder):
+            found.runs[relative] = files
+        found.state_files += folder.state_files
+        found.saved_at.update(_save_times(folder))
+        for location in folder.locations:
+            name = relative if location.path == path else f"{relative}/{location.name}".lstrip("/")
+            if location.kind == "saved_model":
+                exports[name or location.name] = location
+            elif location.kind not in _WITHOUT_WEIGHTS:
+                found.series.setdefault(series_name(name), []).append(location)
+        below = [sub for sub in folder.subfolders if not os.path.islink(sub) and paths.basename(sub)[0] != "."]
+        waiting += [(sub, f"{relative}/{paths.basename(sub)}".lstrip("/")) for sub in below]
+    if waiting:
+        found.unchecked.append(f"the folders under {root} past the limit of {MAX_FOLDERS:,}; name one run's folder")
+    # Beside checkpoints, a SavedModel is an export. Alone, it is how Keras's ModelCheckpoint saved.
+    for name, location in ({} if found.series else exports).items():
+        found.series.setdefault(series_name(name), []).append(location)
+    for locations in found.series.values():
+        locations.sort(key=lambda location: natural(location.path))
+    return found
+
+
+def find_training(path: str) -> TrainingFolder:
+    """A folder stands for all that is in it, an event file for itself, and one save for its series and the logs."""
+    entry = stat(path) if path else None
+    if entry and entry.is_folder:
+        found = _walk(path)
+        if not found.series and not found.runs:
+            locate(path)  # raises with the cause, unless a lone graph is there
+        return found
+    if entry and "tfevents" in paths.basename(path).lower():
+        return TrainingFolder(path, runs={"": [File(path, entry.size)]})
+    location = locate(path)
+    if location.kind == "events":
+        return TrainingFolder(path, runs={"": list(location.files)})
+    found = _walk(location.folder)
+    if location.kind not in FOLDER_KINDS:
+        own = series_name(location.name)
+        alone = [] if location.kind in _WITHOUT_WEIGHTS else [location]
+        found.series = {own: saves} if (saves := found.series.get(own, alone)) else {}
+    return found
