@@ -1,0 +1,39 @@
+"""`ckptscope.export`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+from ckptscope.api.open import PathLike, open
+from ckptscope.api.result import Report, make_report
+from ckptscope.model.progress import Progress, silent
+from ckptscope.writers.export.job import Export, export_tensors
+from ckptscope.writers.export.plan import Request, format_of
+
+
+def export(
+    path: PathLike,
+    output: PathLike,
+    *,
+    include: str | Sequence[str] = (),
+    exclude: str | Sequence[str] = (),
+    role: str | Sequence[str] = (),
+    cast: str | None = None,
+    readable_names: bool = False,
+    format: str | None = None,
+    force: bool = False,
+    progress: Progress = silent,
+) -> Report[Export]:
+    """Writes the tensors to a `.npz` or `.safetensors` file. `format` is needed only for another extension.
+
+    `include` and `exclude` take patterns as `ls` does. `cast` is a float dtype, and applies to float tensors only.
+    `readable_names` keys the tensors as `ls` prints them, not as they are stored. A refusal is an error finding, and
+    leaves `result.output` None.
+    """
+    target = os.fspath(output)
+    filters = ([given] if isinstance(given, str) else given for given in (include, exclude, role))
+    include, exclude, role = filters
+    request = Request(format_of(target, format), include, exclude, role, cast and cast.strip().lower(), readable_names)
+    artifact = open(path)
+    return make_report("export", artifact.path, export_tensors(artifact, target, request, force, progress), artifact)

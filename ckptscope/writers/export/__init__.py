@@ -1,0 +1,1 @@
+"""Tensors as a `.npz` or `.safetensors` file."""

@@ -1,0 +1,152 @@
+"""Plan, write a draft, read it back, publish it; or refuse and write nothing."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+from ckptscope.errors import DamagedError, UsageError
+from ckptscope.model import wording
+from ckptscope.model.artifact import Artifact
+from ckptscope.model.finding import Analysis, Finding
+from ckptscope.model.location import FOLDER_KINDS
+from ckptscope.model.progress import Progress
+from ckptscope.model.role import TensorRole
+from ckptscope.storage.output import check_output, staged
+from ckptscope.writers.export.copying import Copier
+from ckptscope.writers.export.plan import CASTS, CONTAINERS, Format, LeftOut, Plan, Request, choose, make_plan
+from ckptscope.writers.export.soundness import require_sound, unchecked_values
+
+
+class Exported(NamedTuple):
+    name: str
+    key: str  # in the output
+    role: TensorRole
+    source_dtype: str
+    dtype: str
+    shape: tuple[int, ...]
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Export:
+    MAIN_TABLE: ClassVar[str] = "tensors"
+
+    summary: str
+    format: Format
+    output: str | None = None  # None after a refusal
+    bytes: int = 0  # of the output file
+    tensors: tuple[Exported, ...] = ()
+    left_out: tuple[LeftOut, ...] = ()
+
+
+class _Refusal(Exception):
+    def __init__(self, why: str, finding: Finding) -> None:
+        super().__init__(why)
+        self.why, self.finding = why, finding
+
+
+def _again(artifact: Artifact, output: str, request: Request, cast: str) -> str:
+    """The same export with another cast."""
+    words = [f"--{option}={value}" for option in ("include", "exclude") for value in getattr(request, option)]
+    words += [f"--role={role}" for role in request.roles] + ["--readable-names"] * request.readable_names
+    words += [] if output.lower().endswith("." + request.format) else [f"--format={request.format}"]
+    words += ["--force"] * os.path.lexists(output)
+    return wording.command("export", artifact.path, *words, "--cast", cast, "-o", output)
+
+
+def _overflow(artifact: Artifact, output: str, request: Request, copier: Copier) -> _Refusal:
+    names = tuple(copier.overflowed)
+    has_doubles = any(artifact.tensors[name].dtype == "float64" for name in names)
+    wider = "float64" if has_doubles else "bfloat16" if request.format == "safetensors" else "float32"
+    message = (
+        f"As {request.cast}, {wording.counted(copier.overflowed.total(), 'value')} would become infinite, in "
+        f"{wording.listed(artifact.tensors[name].label for name in names)}."
+    )
+    finding = Finding("cast-overflow", "error", message, names, _again(artifact, output, request, wider))
+    return _Refusal(f"{request.cast} cannot hold all the values", finding)
+
+
+def _left_out(plan: Plan) -> Iterator[Finding]:
+    def described(rows: list[LeftOut]) -> str:
+        return wording.listed(f"{row.label} ({row.reason})" for row in rows)
+
+    if lost := [row for row in plan.left_out if row.role != "bookkeeping"]:
+        message = f"The output lacks {wording.counted(len(lost), 'tensor')}: {described(lost)}."
+        yield Finding("tensor-left-out", "warning", message, tuple(row.name for row in lost))
+    if spare := [row for row in plan.left_out if row.role == "bookkeeping"]:
+        message = f"The output lacks bookkeeping that only TensorFlow needs: {described(spare)}."
+        yield Finding("bookkeeping-left-out", "note", message, tuple(row.name for row in spare))
+
+
+def _changes(plan: Plan, rows: tuple[Exported, ...], request: Request, copier: Copier) -> Iterator[Finding]:
+    if widened := [row for row in rows if row.dtype not in (row.source_dtype, request.cast) and row.dtype[0] != "S"]:
+        pairs = wording.listed(dict.fromkeys(f"{row.source_dtype} as {row.dtype}" for row in widened), 6)
+        message = f"Where .{request.format} lacks a dtype, the same values are stored in another: {pairs}."
+        yield Finding("dtype-replaced", "note", message, tuple(row.name for row in widened))
+    if plan.escaped:
+        message = (
+            f".{request.format} cannot hold these names, so they are percent-escaped: {wording.listed(plan.escaped)}."
+        )
+        yield Finding("name-escaped", "note", message, tuple(plan.escaped))
+    if copier.flushed:
+        values, tensors = (
+            wording.counted(copier.flushed.total(), "value"),
+            wording.counted(len(copier.flushed), "tensor"),
+        )
+        message = f"{values} in {tensors} became zero, being too small for {request.cast}."
+        yield Finding("cast-underflow", "note", message, tuple(copier.flushed))
+
+
+def _write(artifact: Artifact, output: str, request: Request, force: bool, progress: Progress) -> Analysis[Export]:
+    inputs = [file.path for file in artifact.location.files] + [artifact.path] * (artifact.kind in FOLDER_KINDS)
+    check_output(output, inputs, force)
+    require_sound(artifact)
+    plan = make_plan(choose(artifact, request), request)
+    if not plan.entries:
+        message = (
+            f"None of the chosen tensors fits: {wording.listed(f'{r.label} ({r.reason})' for r in plan.left_out)}."
+        )
+        finding = Finding("nothing-to-export", "error", message, tuple(row.name for row in plan.left_out))
+        raise _Refusal(f".{request.format} can hold none of the tensors", finding)
+    copier, container = Copier(plan.entries, progress), CONTAINERS[request.format]
+    with staged(output, inputs, force) as draft:
+        copier.write(container, draft)
+        if copier.overflowed:
+            raise _overflow(artifact, output, request, copier)
+        copier.check(container, draft, output)
+        size = os.path.getsize(draft)
+    rows = tuple(Exported(t.name, e.key, t.role, t.dtype, e.dtype, e.shape, e.nbytes) for e, t in plan.entries.items())
+    summary = f"Wrote {wording.counted(len(rows), 'tensor')} to {output}, {wording.size(size)}"
+    summary += f", with floats as {request.cast}." if request.cast else "."
+    if plan.left_out:
+        summary += f" Left out {len(plan.left_out):,} that the format cannot hold."
+    return Analysis(
+        Export(summary, request.format, output, size, rows, tuple(plan.left_out)),
+        (*_left_out(plan), *_changes(plan, rows, request, copier)),
+        unchecked_values(artifact),
+    )
+
+
+def export_tensors(
+    artifact: Artifact, output: str, request: Request, force: bool, progress: Progress
+) -> Analysis[Export]:
+    if request.cast is not None and request.cast not in CASTS:
+        raise UsageError("", f"cannot cast to {request.cast}; the dtypes are {', '.join(CASTS)}")
+    if request.cast is not None and request.cast not in CONTAINERS[request.format].DTYPES:
+        raise UsageError(
+            output, f".{request.format} has no {request.cast} type; write .safetensors, or cast to float16"
+        )
+    if os.path.isdir(output):
+        raise UsageError(output, "is a folder; name a file")
+    try:
+        return _write(artifact, output, request, force, progress)
+    except _Refusal as refusal:
+        why, finding = refusal.why, refusal.finding
+    except DamagedError as error:
+        fix = wording.command("salvage", artifact.path, "-o", wording.output_beside(artifact.path, "salvaged"))
+        message = f"{error}. Salvage what is sound, and export that."
+        why, finding = f"{artifact.path} is damaged", Finding("damaged-input", "error", message, (error.file,), fix)
+    return Analysis(Export(f"Nothing was written: {why}.", request.format), (finding,))
