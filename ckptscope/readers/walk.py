@@ -49,10 +49,11 @@ def walk_locations(root: str, on_error: Callable[[CkptscopeError], None] | None 
         yield from (found.location for found in visit.artifacts if len(found.repeats) < len(found.location.files))
 
 
-def walk(root: str, exclude: Sequence[str] = ()) -> Iterator[Visit]:
+def walk(root: str, exclude: Sequence[str] = (), without: Sequence[str] = ()) -> Iterator[Visit]:
     """Each folder before its subfolders, by name. Links to folders are not followed, so none can loop.
 
-    `exclude` holds patterns for a name, or for a path from the root. A root that is no folder stands for one artifact.
+    `exclude` holds patterns for a name, or for a path from the root, and `without` local files to leave out.
+    A root that is no folder stands for one artifact.
     """
     if not root:
         raise PathError("", "the path is empty")
@@ -61,15 +62,16 @@ def walk(root: str, exclude: Sequence[str] = ()) -> Iterator[Visit]:
         location = locate(root)
         found = Found(location, frozenset(), tuple(stat(file.path) for file in location.files))
         return iter([Visit(Folder(location.folder, [location]), [found])])
-    return _Walk(root, exclude).visits()
+    return _Walk(root, exclude, without).visits()
 
 
 class _Walk:
-    def __init__(self, root: str, exclude: Sequence[str]) -> None:
+    def __init__(self, root: str, exclude: Sequence[str], without: Sequence[str]) -> None:
         self._root = root
         self._patterns = [pattern.removeprefix("./").rstrip("/") for pattern in exclude]
         self._inodes: set[tuple[int, int]] = set()
         self._taken: set[str] = set()  # files in subfolders that a shard list above them owns
+        self._taken.update(filter(None, map(self._inside, () if paths.is_url(root) else without)))
 
     def visits(self) -> Iterator[Visit]:
         pending = [self._root]

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
@@ -27,13 +29,25 @@ def _open(url: str) -> tuple[Any, str]:
         raise failures.failure(url, f"{scheme} takes its login from the environment, not from the URL", "bad-url")
     if not inner.strip("/"):
         raise failures.failure(url, "names no bucket", "bad-url")
-    return _bucket_system(scheme), url.removeprefix(scheme).rstrip("/")
+    return _bucket_system(scheme, os.getpid()), url.removeprefix(scheme).rstrip("/")
 
 
 @lru_cache
-def _bucket_system(scheme: str) -> Any:
+def _bucket_system(scheme: str, process: int) -> Any:
     """One for all threads. Kept listings would go stale, and would grow with the bucket."""
     return fsspec.filesystem(scheme.removesuffix("://"), use_listings_cache=False, skip_instance_cache=True)
+
+
+@contextmanager
+def _asking(url: str) -> Iterator[tuple[Any, str]]:
+    try:
+        with failures.explained(url):
+            yield _open(url)
+    except AccessError as error:
+        # Whoever now corrects the login or the endpoint in a notebook must get a new connection.
+        if error.code != "not-found":
+            _bucket_system.cache_clear()
+        raise
 
 
 def _entry(info: dict[str, Any]) -> Entry:
@@ -47,8 +61,7 @@ def _entry(info: dict[str, Any]) -> Entry:
 def stat(path: str) -> Entry | None:
     _recent.forget()
     try:
-        with failures.explained(path):
-            system, inner = _open(path)
+        with _asking(path) as (system, inner):
             entry = _entry(system.info(inner))
     except AccessError as error:
         if error.code == "not-found":
@@ -64,8 +77,7 @@ def stat(path: str) -> Entry | None:
 
 def listing(folder: str) -> dict[str, Entry]:
     _recent.forget()
-    with failures.explained(folder):
-        system, inner = _open(folder)
+    with _asking(folder) as (system, inner):
         try:
             found = system.ls(inner, detail=True)
         except (FileNotFoundError, NotADirectoryError):
@@ -80,8 +92,7 @@ def listing(folder: str) -> dict[str, Entry]:
 
 
 def _fetch(path: str, offset: int, length: int) -> bytes:
-    with failures.explained(path):
-        system, inner = _open(path)
+    with _asking(path) as (system, inner):
         return bytes(system.cat_file(inner, start=offset, end=offset + length))
 
 

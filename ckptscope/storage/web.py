@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import time
 from collections.abc import Callable, Iterator
@@ -31,7 +32,7 @@ _downloads: dict[str, Spool] = {}
 
 
 @lru_cache
-def _system() -> Any:
+def _system(process: int) -> Any:
     """It brings the session, the event loop and the headers that the user configured."""
     client = {"trust_env": True, **fsspec.config.conf.get("http", {}).get("client_kwargs", {})}
     return fsspec.filesystem("http", client_kwargs=client)
@@ -40,7 +41,7 @@ def _system() -> Any:
 @contextmanager
 def _request(method: str, url: str, byte_range: str | None = None) -> Iterator[Any]:
     """fsspec's own calls take any failure for a missing file, and a whole file for the range that was asked for."""
-    system = _system()
+    system = _system(os.getpid())
     import aiohttp
     import yarl
 
@@ -64,7 +65,7 @@ def _request(method: str, url: str, byte_range: str | None = None) -> Iterator[A
 
 
 def _body(response: Any) -> Iterator[bytes]:
-    return iter(partial(sync, _system().loop, response.content.read, BLOCK_BYTES), b"")
+    return iter(partial(sync, _system(os.getpid()).loop, response.content.read, BLOCK_BYTES), b"")
 
 
 def _slice(response: Any, start: int, length: int) -> bytes:

@@ -1,0 +1,166 @@
+"""The work on one artifact. It is the same in this process, in a local worker and on a cluster."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ckptscope.analyzers.compat.blocker import Answer, worst
+from ckptscope.analyzers.compat.target import Target
+from ckptscope.analyzers.compat.writer import bound_writer
+from ckptscope.analyzers.scan_result import AuditOutcome, Health
+from ckptscope.errors import AccessError, CkptscopeError, DamagedError, UnsupportedError
+from ckptscope.model.artifact import Artifact
+from ckptscope.model.finding import Analysis, Finding
+from ckptscope.model.location import Location
+from ckptscope.readers.opening import open_location
+
+# The cause may be gone at the next attempt, so the outcome is not worth keeping.
+PASSING_CODES = frozenset(
+    ["unreachable", "access-denied", "connection-lost", "server-error", "not-found", "missing-extra", "worker-lost"]
+)
+
+
+class Plan(NamedTuple):
+    verify: bool = False
+    audit: bool = False
+    target: Target | None = None
+
+
+class Job(NamedTuple):
+    location: Location
+    repeats: frozenset[str]
+    run: str
+    is_shared: bool  # its files have other names, so deleting them may free nothing
+    stamp: str = ""  # changes whenever one of its files does
+
+    @property
+    def bytes(self) -> int:
+        return sum(file.size for file in self.location.files if file.path not in self.repeats)
+
+
+@dataclass
+class Outcome:
+    health: Health = "unreadable"
+    is_usable: bool = False  # neither reading nor verifying found an error
+    writer: str | None = None
+    tensors: int | None = None
+    roles: dict[str, int] = field(default_factory=dict)
+    audit: AuditOutcome | None = None
+    compat: Answer | None = None
+    findings: list[Finding] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)
+
+
+def examine_batch(jobs: Sequence[Job], plan: Plan) -> list[Outcome]:
+    return [_examine(job, plan) for job in jobs]
+
+
+def _examine(job: Job, plan: Plan) -> Outcome:
+    outcome = Outcome()
+
+    def attempt(work: Callable[[], object]) -> None:
+        try:
+            work()
+        except CkptscopeError as error:
+            outcome.findings.append(Finding.from_error(error))
+        except Exception as error:
+            if os.environ.get("CKPTSCOPE_DEBUG"):
+                raise
+            message = f"{job.location.path}: internal error, please report it ({type(error).__name__}: {error})"
+            outcome.findings.append(Finding("internal-error", "error", message))
+
+    def examine() -> None:
+        try:
+            artifact = open_location(job.location)
+        except DamagedError:
+            outcome.health = "damaged"
+            raise
+        _measure(artifact, job, outcome)
+        if artifact.kind == "events" or _has(artifact.findings, "not-keras"):
+            return
+        for is_wanted, check in ((plan.verify, _verify), (plan.audit, _audit), (plan.target, _compat)):
+            if is_wanted:
+                attempt(lambda: check(artifact, plan, outcome))  # noqa: B023
+
+    attempt(examine)
+    # A scan names the artifact, and the command for one artifact names the tensors.
+    outcome.findings = list(
+        dict.fromkeys(Finding(f.code, f.severity, f.message, (), f.fix, f.bytes) for f in outcome.findings)
+    )
+    return outcome
+
+
+def _has(findings: Sequence[Finding], code: str) -> bool:
+    return any(finding.code == code for finding in findings)
+
+
+def _has_error(findings: Sequence[Finding]) -> bool:
+    return any(finding.severity == "error" for finding in findings)
+
+
+def _measure(artifact: Artifact, job: Job, outcome: Outcome) -> None:
+    roles: Counter[str] = Counter()
+    if artifact.kind == "events":
+        roles["events"] = job.bytes
+    elif not _has(artifact.findings, "not-keras"):
+        counted = {file.path for file in job.location.files} - job.repeats
+        for span in artifact.byte_map.spans:
+            if span[0] in counted:
+                roles[span[4]] += span[2]
+        writer = bound_writer(artifact)
+        outcome.writer = writer.phrase if writer.evidence else None
+        outcome.tensors = len(artifact.tensors)
+    outcome.roles = dict(roles)
+    outcome.findings += artifact.findings
+    outcome.is_usable = not _has_error(artifact.findings)
+    outcome.health = "whole" if artifact.is_whole and outcome.is_usable else "damaged"
+    if any(finding.code in PASSING_CODES for finding in artifact.findings):
+        outcome.health = "unreadable"
+
+
+def _add(outcome: Outcome, check: str, analysis: Analysis[object]) -> None:
+    outcome.findings += analysis.findings
+    outcome.unchecked += (f"{check}: {gap}" for gap in analysis.unchecked)
+
+
+def _verify(artifact: Artifact, plan: Plan, outcome: Outcome) -> None:
+    from ckptscope.analyzers.verify import verify_artifact
+
+    outcome.is_usable = False
+    try:
+        analysis = verify_artifact(artifact, threads=1)
+    except AccessError:
+        outcome.health = "unreadable"
+        raise
+    # Verifying replaces the readers' guesses with the real cause.
+    outcome.findings = []
+    _add(outcome, "verify", analysis)
+    outcome.health = "intact" if analysis.result.intact else "damaged"
+    outcome.is_usable = not _has_error(analysis.findings)
+
+
+def _audit(artifact: Artifact, plan: Plan, outcome: Outcome) -> None:
+    from ckptscope.analyzers.audit.alone import audit_alone
+
+    try:
+        analysis = audit_alone(artifact)
+    except UnsupportedError:
+        return
+    _add(outcome, "audit", analysis)
+    severities = {finding.severity for finding in (*artifact.findings, *analysis.findings)}
+    outcome.audit = "failed" if "error" in severities else "warned" if "warning" in severities else "passed"
+
+
+def _compat(artifact: Artifact, plan: Plan, outcome: Outcome) -> None:
+    from ckptscope.analyzers.compat.verdicts import check_compatibility
+
+    try:
+        analysis = check_compatibility(artifact, plan.target)
+    except UnsupportedError:
+        return
+    _add(outcome, "compat", analysis)
+    outcome.compat = worst(analysis.result.verdicts.by_use().values()) if analysis.result.verdicts else None
