@@ -84,30 +84,39 @@ class Page:
     ) -> None:
         """The first `most` rows. `align` has `<` or `>` for each column; `rest` describes the rows left out.
 
-        The widest columns are shortened to fit, except under `--all`.
+        Except under `--all`, the widest columns are shortened to fit, and on a narrow screen some are left out.
         """
         from tabulate import tabulate
 
         shown = self.top(rows, most)
         if not (body := [[printable(cell) for cell in cells(row)] for row in shown]):
             return
-        if not self.everything:
-            widths = self._fitted([headers, *body] if headers else body, padding=2 if headers else 0)
-            body = [list(map(shortened, row, widths)) for row in body]
-        sides = ["right" if side == ">" else "left" for side in align.ljust(len(body[0]))]
+        titles, sides = list(headers), ["right" if side == ">" else "left" for side in align.ljust(len(body[0]))]
+        while not self.everything:
+            widths = self._fitted(titles, body)
+            if sum(widths) + _GAP * len(widths) <= self.width or len(widths) < 3:
+                body = [list(map(shortened, row, widths)) for row in body]
+                break
+            # The first column names a row and the last ones conclude it.
+            for row in (titles, sides, *body):
+                del row[1:2]
         # tabulate strips cells, so an indent hides behind a character that no escaped cell holds.
         guarded = [[f"\0{cell[1:]}" if cell.startswith(" ") else cell for cell in row] for row in body]
-        drawn = tabulate(guarded, list(headers), tablefmt="plain", disable_numparse=True, colalign=sides)
+        drawn = tabulate(guarded, titles, tablefmt="plain", disable_numparse=True, colalign=sides)
         for number, line in enumerate(drawn.split("\n")):
             self._add("  " + line.replace("\0", " ").rstrip(), "dim" if headers and not number else None)
         left = rows[len(shown) :]
         self.others(len(left), f", {rest(left)}" if rest and left else "")
 
-    def _fitted(self, rows: Sequence[Sequence[str]], padding: int) -> list[int]:
-        floors = [max(len(header) + padding, 0) if padding else 0 for header in rows[0]]
-        widths = [max(floor, *map(len, column)) for floor, column in zip(floors, zip(*rows, strict=True), strict=True)]
-        room = self.width - _GAP * len(widths)
-        widths = [min(width, room) for width in widths]
-        while sum(widths) > room and max(widths) > _NARROWEST_COLUMN:
-            widths[widths.index(max(widths))] -= 1
+    def _fitted(self, titles: list[str], body: list[list[str]]) -> list[int]:
+        room = self.width - _GAP * len(body[0])
+        # tabulate leaves a gap beside each title.
+        floors = [len(title) + _GAP for title in titles] or [0] * len(body[0])
+        columns = zip(floors, zip(*body, strict=True), strict=True)
+        widths = [max(floor, min(room, max(map(len, column)))) for floor, column in columns]
+        while sum(widths) > room:
+            spare = [width - max(floor, _NARROWEST_COLUMN) for width, floor in zip(widths, floors, strict=True)]
+            if max(spare) <= 0:
+                break
+            widths[spare.index(max(spare))] -= 1
         return widths
