@@ -1,0 +1,134 @@
+"""Removing objects from a checkpoint's object graph, and from the one that a SavedModel keeps beside it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Set
+
+from ckptscope.formats.schema import Message
+from ckptscope.model.object_graph import OBJECT_CONFIG, ObjectGraph
+from ckptscope.readers.roles.objects import is_optimizer
+from ckptscope.writers.rewrite.editing.scope import keep_only
+
+# A table or an iterator stores its tensors under its attribute's key with one of these endings.
+KEY_ENDINGS = ("", "-keys", "-values", "_STATE")
+
+
+def _is_saved_object(node: Message) -> bool:
+    return bool(node.DESCRIPTOR.name == "SavedObject")
+
+
+def concrete_functions(node: Message) -> list[str]:
+    name = node.bare_concrete_function.concrete_function_name
+    return [*node.function.concrete_functions, *([name] if name else [])]
+
+
+def _references(graph: Message, node: Message, avoid: Set[int]) -> Iterator[int]:
+    yield from (child.node_id for child in node.children)
+    yield from (s.slot_variable_node_id for s in node.slot_variables if s.original_variable_node_id not in avoid)
+    if _is_saved_object(node):
+        yield from (other.node_id for other in node.dependencies)
+        for saveable in node.saveable_objects.values():
+            yield from (saveable.save_function, saveable.restore_function)
+        for name in filter(graph.concrete_functions.__contains__, concrete_functions(node)):
+            yield from graph.concrete_functions[name].bound_inputs
+
+
+def reachable(graph: Message, start: int = 0, avoid: Set[int] = frozenset()) -> set[int]:
+    count = len(graph.nodes)
+    found, pending = {start}, [start] if start < count else []
+    while pending:
+        for number in _references(graph, graph.nodes[pending.pop()], avoid):
+            if 0 <= number < count and number not in found and number not in avoid:
+                found.add(number)
+                pending.append(number)
+    return found
+
+
+def stored_keys(attribute: Message) -> list[str]:
+    return [attribute.checkpoint_key + ending for ending in KEY_ENDINGS]
+
+
+def forget_keys(graph: Message, keys: Set[str]) -> set[int]:
+    """Takes out the attributes that `keys` belong to. Returns the nodes that are left with nothing."""
+    emptied = set()
+    for number, node in enumerate(graph.nodes):
+        if any(not keys.isdisjoint(stored_keys(attribute)) for attribute in node.attributes):
+            keep_only(node.attributes, lambda attribute: keys.isdisjoint(stored_keys(attribute)))
+            if number and not (node.attributes or node.children or node.slot_variables):
+                emptied.add(number)
+    return emptied
+
+
+def idle_optimizers(graph: Message, gone: Set[int]) -> set[int]:
+    """The optimizers that can go too. One stays if it is the only way to a value, such as a weight or an average."""
+    nodes = ObjectGraph(graph).nodes
+    optimizers = {number for number, node in enumerate(nodes) if number and is_optimizer(node)}
+    outside = reachable(graph, avoid=optimizers | gone)
+    valued = {n for n, node in enumerate(nodes) if any(a.name != OBJECT_CONFIG for a in node.attributes)} - outside
+    return {number for number in optimizers if valued.isdisjoint(reachable(graph, number, outside | gone))}
+
+
+def twins(checkpoint: Message, saved: Message) -> dict[int, int]:
+    """For each node of the checkpoint's graph, the SavedModel's node that a restore pairs it with."""
+    paired, pending = {0: 0}, [0] if checkpoint.nodes and saved.nodes else []
+    holders = []
+    while pending:
+        number = pending.pop()
+        theirs = {c.local_name: c.node_id for c in saved.nodes[paired[number]].children if c.node_id < len(saved.nodes)}
+        holders += [number] * bool(checkpoint.nodes[number].slot_variables)
+        for child in checkpoint.nodes[number].children:
+            if child.local_name in theirs and child.node_id not in paired and child.node_id < len(checkpoint.nodes):
+                paired[child.node_id] = theirs[child.local_name]
+                pending.append(child.node_id)
+    for number in holders:
+        slots = {(s.original_variable_node_id, s.slot_name): s for s in saved.nodes[paired[number]].slot_variables}
+        for slot in checkpoint.nodes[number].slot_variables:
+            if twin := slots.get((paired.get(slot.original_variable_node_id), slot.slot_name)):
+                paired[slot.slot_variable_node_id] = twin.slot_variable_node_id
+    return paired
+
+
+def with_orphans(graph: Message, gone: Set[int]) -> set[int]:
+    """`gone`, and the nodes that only they led to."""
+    return (reachable(graph) - reachable(graph, avoid=gone)) | gone
+
+
+def functions_using(saved: Message, gone: Set[int]) -> list[str]:
+    """The functions of a SavedModel that stay, and have captured one of these nodes."""
+    names = {child.node_id: child.local_name for node in saved.nodes for child in node.children}
+    return [
+        names.get(number, name)
+        for number, node in enumerate(saved.nodes)
+        for name in concrete_functions(node)
+        if number not in gone and name in saved.concrete_functions
+        if not gone.isdisjoint(saved.concrete_functions[name].bound_inputs)
+    ]
+
+
+def remove_objects(graph: Message, gone: Set[int]) -> dict[int, int]:
+    """Returns the new number of each node that stays."""
+    places = {old: new for new, old in enumerate(n for n in range(len(graph.nodes)) if n not in gone)}
+
+    def renumber(records: Iterable[Message], *fields: str) -> None:
+        for record in records:
+            for field in fields:
+                setattr(record, field, places.get(getattr(record, field), 0))
+
+    for number in sorted(gone, reverse=True):
+        del graph.nodes[number : number + 1]
+    slot_fields = ("original_variable_node_id", "slot_variable_node_id")
+    for node in graph.nodes:
+        for edges in [node.children, node.dependencies] if _is_saved_object(node) else [node.children]:
+            keep_only(edges, lambda edge: edge.node_id in places)
+            renumber(edges, "node_id")
+        keep_only(node.slot_variables, lambda slot: all(getattr(slot, field) in places for field in slot_fields))
+        renumber(node.slot_variables, *slot_fields)
+        if _is_saved_object(node):
+            renumber(node.saveable_objects.values(), "save_function", "restore_function")
+    for name in list(getattr(graph, "concrete_functions", ())):
+        captured = graph.concrete_functions[name].bound_inputs
+        if all(number in places for number in captured):
+            captured[:] = [places[number] for number in captured]
+        else:
+            del graph.concrete_functions[name]
+    return places

@@ -1,0 +1,1 @@
+"""A draft as files, one module a format."""

@@ -1,0 +1,44 @@
+"""The steps that the user asked for, checked and parsed."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ckptscope.errors import UsageError
+from ckptscope.releases import Release, tensorflow_releases
+
+Pairs = str | Sequence[str] | Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Request:
+    drop: tuple[str, ...] = ()
+    rename: tuple[tuple[str, str], ...] = ()
+    rename_map: Mapping[str, str] = field(default_factory=dict)
+    convert_cudnn: bool = False
+    device: tuple[tuple[str, str], ...] = ()
+    cpu: bool = False
+    target_tf: Release | None = None
+    fix_state: bool = False
+
+
+def parse_pairs(given: Pairs, flag: str, form: str) -> tuple[tuple[str, str], ...]:
+    """Splits at the last `=`, since a regular expression can hold one of its own."""
+    if isinstance(given, Mapping):
+        return tuple(given.items())
+    texts = [given] if isinstance(given, str) else given
+    for text in texts:
+        if not text.rpartition("=")[0].strip():
+            raise UsageError("", f"{flag} takes {form}, and {text!r} is not of that form")
+    return tuple((text.rpartition("=")[0], text.rpartition("=")[2]) for text in texts)
+
+
+def parse_target(text: str) -> Release:
+    try:
+        release = Release.parse(text)
+    except ValueError as error:
+        raise UsageError("", f"--target-tf: {error}") from error
+    if release not in (known := tensorflow_releases()):
+        raise UsageError("", f"--target-tf: there is no table of {release}; the tables hold {known[0]} to {known[-1]}")
+    return release

@@ -1,0 +1,139 @@
+"""`--fix-state`: a state file with relative paths to the checkpoints that exist."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from ckptscope.errors import CkptscopeError, UsageError
+from ckptscope.formats import state_file
+from ckptscope.formats.state_file import State, encode_state, read_state
+from ckptscope.model import wording
+from ckptscope.model.artifact import Artifact
+from ckptscope.model.location import CHECKPOINT_KINDS, Location
+from ckptscope.readers.discover import discover
+from ckptscope.readers.opening import open_location, open_path
+from ckptscope.readers.state import follow_state, last_name
+from ckptscope.storage import paths
+from ckptscope.storage.files import File, files_under, stat
+from ckptscope.writers.rewrite import checks
+from ckptscope.writers.rewrite.draft import Draft, Refusal
+from ckptscope.writers.rewrite.output.copying import Meter, relative_name
+from ckptscope.writers.rewrite.request import Request
+
+
+def open_latest(path: str) -> Artifact:
+    """The checkpoint that a path means; in a folder of several series without a usable state, the last written."""
+    try:
+        artifact = open_path(path)
+    except CkptscopeError as error:
+        if error.code != "ambiguous-path" or not (found := discover(error.file).checkpoints):
+            raise
+        return open_location(max(reversed(found), key=_modified))
+    if artifact.is_whole or not _is_folder(path):
+        return artifact
+    # A save that was cut off is a common reason for a state file that leads nowhere.
+    series = [c for c in discover(path).checkpoints if c.series[0] == artifact.location.series[0]]
+    return next(filter(None, map(_whole, reversed(series))), artifact)
+
+
+def _modified(location: Location) -> float:
+    entry = stat(location.files[0].path)
+    return (entry and entry.modified) or 0.0
+
+
+def _is_folder(path: str) -> bool:
+    return bool((entry := stat(path)) and entry.is_folder)
+
+
+def _whole(location: Location) -> Artifact | None:
+    try:
+        artifact = open_location(location)
+    except CkptscopeError:
+        return None
+    return artifact if all(part.state == "present" for part in artifact.parts if part.purpose != "graph") else None
+
+
+class StateFolder:
+    """One of three outputs: a copy of the folder, a state file alone, or a folder with one rewritten checkpoint."""
+
+    def __init__(self, latest: Artifact, given: str, request: Request, output: str | None) -> None:
+        if latest.kind not in CHECKPOINT_KINDS:
+            raise UsageError(given, "holds no checkpoint that a state file could name, so --fix-state does not apply")
+        self._latest, self._output = latest, output
+        self._folder = discover(given if _is_folder(given) else latest.location.folder)
+        is_whole_folder = _is_folder(given) or any(paths.basename(given) == f.name for f in self._folder.state_files)
+        self.is_file_only = paths.basename(output or "").partition(".")[0] == state_file.NAME
+        has_steps = replace(request, fix_state=False) != Request()
+        if self.is_file_only and (has_steps or paths.is_url(given)):
+            raise UsageError(str(output), "names a state file alone, which needs a local folder and no other step")
+        self.rewrites_checkpoint = has_steps or not (is_whole_folder or self.is_file_only)
+        everything = list(files_under(self._folder.path)) if not self.rewrites_checkpoint else []
+        files = list(dict.fromkeys([*everything, *latest.location.files]))
+        self._copied = [] if self.is_file_only or self.rewrites_checkpoint else files
+        self.inputs = [file.path for file in files] + [self._folder.path] * bool(self._copied)
+        self.input_bytes = sum(file.size for file in (self._folder.state_files if self.is_file_only else files))
+        self._states: dict[str, State] = {}
+
+    def plan(self, draft: Draft) -> None:
+        folder, latest = self._folder, self._latest.location
+        if self.rewrites_checkpoint:
+            self._states[state_file.NAME] = State(latest.name, (latest.name,))
+            draft.record("fix-state", f"Write a state file that names {latest.name}.", [latest.path])
+            return
+        if _whole(latest) is None:
+            checks.require_whole(self._latest)
+        whole = [location for location in folder.checkpoints if location.path == latest.path or _whole(location)]
+        if broken := [location.path for location in folder.checkpoints if location not in whole]:
+            message = f"The state file leaves out {wording.listed(broken)}, of which files are missing or cut short."
+            draft.tell("checkpoint-left-out", "warning", message, broken, wording.command("verify", broken[0]))
+        old = {file.name: follow_state(file, folder) for file in folder.state_files}
+        stored = old[state_file.NAME].state if state_file.NAME in old else None
+        state = self._states[state_file.NAME] = self._state(latest, whole, stored)
+        for name, followed in old.items() if not self.is_file_only else ():
+            if name != state_file.NAME and followed.location in whole:
+                self._states[name] = self._state(followed.location, whole, followed.state)
+        others = f", after {wording.counted(len(state.kept) - 1, 'older one')}" if len(state.kept) > 1 else ""
+        draft.record("fix-state", f"Name {state.latest} as the latest checkpoint{others}.", state.kept)
+        if self._copied:
+            skipped = {*folder.leftovers, *(file for file in folder.state_files if file.name in self._states)}
+            self._copied = [file for file in self._copied if file not in skipped]
+            if folder.leftovers:
+                names = [file.path for file in folder.leftovers]
+                draft.record("fix-state", "Leave out the temporary files of interrupted saves.", names)
+
+    def _state(self, latest: Location, whole: list[Location], old: State | None) -> State:
+        """CheckpointManager deletes what the list names, so one that the old list left alone stays off it."""
+        times = dict(zip(map(last_name, old.kept), old.timestamps, strict=False)) if old else {}
+        listed = {last_name(path): position for position, path in enumerate(old.kept if old else ())}
+        kept = sorted((c for c in whole if c.name in listed), key=lambda c: listed[c.name])
+        kept = kept or [c for c in whole if c.series[0] == latest.series[0]]
+        kept = [*(c for c in kept if c.path != latest.path), latest]
+        names = tuple(map(self._relative, kept))
+        if old and all(c.name in times for c in kept):
+            return State(names[-1], names, tuple(times[c.name] for c in kept), old.last_preserved)
+        return State(names[-1], names)
+
+    def _relative(self, location: Location) -> str:
+        if self.is_file_only and self._output:
+            home = os.path.realpath(os.path.dirname(os.path.abspath(self._output)))
+            place = os.path.join(os.path.realpath(location.folder), paths.basename(location.path))
+            return Path(os.path.relpath(place, home)).as_posix()
+        return relative_name(File(location.path, 0), self._folder.path)
+
+    def write(self, path: Path, meter: Meter) -> None:
+        for file in self._copied:
+            meter.write(path / relative_name(file, self._folder.path), file.chunks())
+        for name, state in self._states.items():
+            meter.write(path if self.is_file_only else path / name, [encode_state(state)])
+
+    def check(self, path: Path, meter: Meter) -> None:
+        """The latest checkpoint is read in full, where the new state file leads."""
+        file = path if self.is_file_only else path / state_file.NAME
+        named = read_state(File(str(file), file.stat().st_size)).latest
+        if named != self._states[state_file.NAME].latest:
+            raise Refusal("output-not-verified", "The new state file does not read back as it was written.")
+        if not self.rewrites_checkpoint:
+            for tensor in (self._latest if self.is_file_only else open_path(str(path / named))).tensors.values():
+                checks.read_values(tensor, meter)
