@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from ckptscope.formats.schema import Message
+from ckptscope.formats.schema import Message, message_class
 
 OBJECT_GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
 VARIABLE_VALUE = "VARIABLE_VALUE"
 OBJECT_CONFIG = "OBJECT_CONFIG_JSON"
 ATTRIBUTES = "/.ATTRIBUTES/"
 OPTIMIZER_SLOT = "/.OPTIMIZER_SLOT/"
+_LONGEST_PATH = 4096  # a chain of a million nodes must not cost the square of that
 
 
 class Attribute(NamedTuple):
@@ -74,6 +75,30 @@ class ObjectGraph:
                     if child not in seen:
                         seen.add(child)
                         pending.append((child, step[0], name))
+
+
+def assemble(
+    children: Sequence[Mapping[str, int]], slots: Mapping[int, Sequence[Slot]], variables: Mapping[int, str]
+) -> ObjectGraph:
+    """The graph that TensorFlow would save for these nodes, keys included. `variables` holds their own names."""
+    proto = message_class("TrackableObjectGraph")()
+    for number, edges in enumerate(children):
+        node = proto.nodes.add()
+        for name, child in edges.items():
+            node.children.add(local_name=name, node_id=child)
+        for variable, name, slot in slots.get(number, ()):
+            node.slot_variables.add(original_variable_node_id=variable, slot_name=name, slot_variable_node_id=slot)
+    paths: dict[int, str] = {}
+    for number, parent, name in ObjectGraph(proto).walk():
+        paths[number] = (f"{paths[parent]}/{escape(name)}" if parent else escape(name))[-_LONGEST_PATH:]
+    for optimizer in slots.keys() & paths.keys():
+        for variable, name, slot in slots[optimizer]:
+            if variable in paths:
+                paths[slot] = f"{paths[variable]}{OPTIMIZER_SLOT}{paths[optimizer]}/{escape(name)}"
+    for number in variables.keys() & paths.keys():
+        key = paths[number] + ATTRIBUTES + VARIABLE_VALUE
+        proto.nodes[number].attributes.add(name=VARIABLE_VALUE, full_name=variables[number], checkpoint_key=key)
+    return ObjectGraph(proto)
 
 
 def escape(name: str) -> str:

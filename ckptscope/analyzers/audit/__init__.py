@@ -1,0 +1,1 @@
+"""Whether a restore restores everything, and if not, why."""

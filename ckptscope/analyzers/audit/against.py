@@ -1,0 +1,159 @@
+"""A checkpoint against the model that is to receive it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ckptscope.analyzers.audit.causes.cause import Cause, keys, named
+from ckptscope.analyzers.audit.declared import declared_side
+from ckptscope.analyzers.audit.loaders.choose import plan_restore
+from ckptscope.analyzers.audit.plan import Plan
+from ckptscope.analyzers.audit.result import Audit, VariableVerdict, Verdict
+from ckptscope.analyzers.audit.side import Side, is_essential, stored_side
+from ckptscope.errors import DamagedError, UnsupportedError
+from ckptscope.model import wording
+from ckptscope.model.artifact import Artifact
+from ckptscope.model.finding import Finding
+from ckptscope.model.object_graph import OBJECT_GRAPH_KEY
+from ckptscope.model.tensor import Tensor
+
+_ASSERT_OBJECTS = (
+    "After the restore, once the model has been called, run assert_existing_objects_matched() on the status that it "
+    "returned. assert_consumed() also fails on harmless leftovers, and assert_nontrivial_match() passes on almost anything."
+)
+_ASSERT_VALUES = "After the restore, call ckptscope.assert_restored(path, model)."
+
+
+def _structure_damage(artifact: Artifact) -> str | None:
+    """Why the list of variables or the object graph cannot be trusted."""
+    for part in artifact.parts:
+        if part.error and part.purpose in ("index", "table", "container"):
+            return str(part.error)
+    if OBJECT_GRAPH_KEY in artifact.tensors and not (artifact.object_graph and artifact.object_graph.nodes):
+        return f"the object graph of {artifact.path} cannot be read"
+    return None
+
+
+def model_side(artifact: Artifact) -> Side:
+    """The variables of the model that wrote the artifact."""
+    if damage := _structure_damage(artifact):
+        raise DamagedError(artifact.path, f"cannot stand for the model: {damage}")
+    side = stored_side(artifact)
+    if not side.variables and artifact.graph:
+        side = declared_side(artifact.graph, artifact.path)
+    if not side.variables and not (side.graph or side.keras):
+        raise UnsupportedError(artifact.path, "has no variables, so nothing can be restored into it")
+    return side
+
+
+def plan_against(artifact: Artifact, model: Side, by_name: bool, skip_mismatch: bool) -> Plan:
+    saved = stored_side(artifact)
+    damage = _structure_damage(artifact)
+    if not damage and saved.variables:
+        return plan_restore(saved, model, by_name, skip_mismatch)
+    plan = Plan(saved, model, "object_graph" if model.graph else "layer_order" if model.keras else "name")
+    plan.refuse("damage", damage or f"{artifact.path} holds no variables")
+    return plan
+
+
+def unbuilt(plan: Plan) -> Iterator[Cause]:
+    """A model makes its variables at its first call. Until then, a restore has nothing to go into."""
+    waiting = [tensor for tensor in plan.unused if tensor.role == "weight"]
+    if waiting and (plan.model.unbuilt or not plan.model.weights):
+        which = f"Not built: {wording.listed(plan.model.unbuilt)}." if plan.model.unbuilt else "It has no weights."
+        yield Cause(
+            "model-not-built",
+            "The model is not built yet.",
+            f"{which} So there is no telling whether {named(waiting, 2)} will find a place.",
+            keys(waiting),
+            "Call the model once on a sample input first.",
+            severity="error",
+        )
+
+
+def _amount(tensors: Sequence[Tensor], noun: str = "variable") -> str:
+    return f"{wording.counted(len(tensors), noun)} ({named(tensors, 2)})"
+
+
+def outcome_findings(plan: Plan, paired: set[str]) -> Iterator[Finding]:
+    """`paired` are the unused keys that a cause already accounts for."""
+    missed = plan.missed
+    # A Saver raises for a key that it lacks.
+    raising = {t.name for t in missed if plan.outcomes[t.name].verdict == "error" or (plan.model.layout == "names")}
+    silent = [tensor for tensor in missed if tensor.name not in raising]
+    if plan.raises:
+        subjects = tuple(tensor.name for tensor in missed if tensor.name in raising)
+        more = f" The same goes for {len(subjects) - 1:,} more." if len(subjects) > 1 and not plan.refusal else ""
+        yield Finding("restore-raises", "error", f"The restore raises: {plan.raises}.{more}", subjects)
+    is_empty = len(missed) == len(plan.outcomes)
+    if lost := [tensor for tensor in silent if is_essential(tensor) or is_empty]:
+        yield Finding("not-restored", "error", f"No error tells that the restore skips {_amount(lost)}.", keys(lost))
+    if state := [
+        t for t in silent if not (is_essential(t) or is_empty) and t.purpose not in ("save_counter", "metric")
+    ]:
+        message = f"The restore skips {_amount(state)} of training state. That matters only if training goes on."
+        yield Finding("state-not-restored", "warning", message, keys(state))
+    if not missed and (spare := [t for t in plan.unused if is_essential(t) and t.name not in paired]):
+        message = f"The model has no place for {_amount(spare, 'saved weight')}."
+        yield Finding("unused-weights", "warning", message, keys(spare))
+
+
+def _parameters(tensors: Sequence[Tensor]) -> int:
+    return sum(tensor.elements for tensor in tensors if tensor.role == "weight")
+
+
+def verdict_sentence(plan: Plan) -> str:
+    missed, weights = plan.missed, plan.model.weights
+    lost, total = _parameters(missed), _parameters(weights)
+    share = f"{wording.percent(lost, total)} of the weight parameters ({lost:,} of {total:,})"
+    if not plan.outcomes:
+        return "Nothing is restored."
+    if plan.raises:
+        return (
+            f"{share} cannot be restored, and the restore raises."
+            if lost
+            else "The weights all fit, but the restore raises."
+        )
+    if lost:
+        return f"{share} stay at their initial values, and no error says so."
+    whole = f"Every weight is restored ({wording.counted(total, 'parameter')} in {wording.counted(len(weights), 'variable')})"
+    if not weights:
+        whole = (
+            f"{len(plan.outcomes) - len(missed):,} of {wording.counted(len(plan.outcomes), 'variable')} are restored"
+        )
+        return whole + "."
+    return f"{whole}, but not {wording.counted(len(missed), 'other variable')}." if missed else whole + "."
+
+
+def assertion(plan: Plan) -> str | None:
+    """The check to add, for a restore that goes wrong in silence."""
+    if plan.raises or not any(map(is_essential, plan.missed)):
+        return None
+    return _ASSERT_OBJECTS if plan.mechanism == "object_graph" else _ASSERT_VALUES
+
+
+def with_verdicts(audit: Audit, plan: Plan) -> Audit:
+    def having(verdict: Verdict) -> tuple[str, ...]:
+        return tuple(key for key, outcome in plan.outcomes.items() if outcome.verdict == verdict)
+
+    unused = plan.unused
+    return replace(
+        audit,
+        against=plan.model.path,
+        mechanism=plan.mechanism,
+        raises=plan.raises,
+        weight_parameters=_parameters(plan.model.weights),
+        missed_parameters=_parameters(plan.missed),
+        restored=having("restored"),
+        not_restored=having("not_restored"),
+        errors=having("error"),
+        unused=keys(unused),
+        harmless=keys(tensor for tensor in unused if not is_essential(tensor)),
+        variables=tuple(
+            VariableVerdict(
+                key, tensor.label, tensor.role, tensor.dtype, tensor.shape, *plan.outcomes[key], plan.reason(key)
+            )
+            for key, tensor in plan.model.variables.items()
+        ),
+    )

@@ -1,0 +1,119 @@
+"""Recurrent layers in CuDNN's layout, which no renaming turns into plain ones."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ckptscope.analyzers.audit.causes.cause import Cause, keys, rewrite
+from ckptscope.analyzers.audit.plan import Plan
+from ckptscope.analyzers.audit.side import Side
+from ckptscope.model import wording
+from ckptscope.model.object_graph import readable_key
+from ckptscope.model.tensor import Tensor
+
+SAME_LAYER = "Build the same recurrent layer on every machine; never choose it by whether there is a GPU."
+_KINDS = {3: "GRU", 4: "LSTM"}
+_CONTRIB_MARKS = ("opaque_kernel", "cudnn_compatible_", "cudnn_lstm/rnn/", "cudnn_gru/rnn/")
+
+
+class Recurrent(NamedTuple):
+    scope: str
+    kind: str
+    is_cudnn: bool
+    weights: tuple[Tensor, Tensor, Tensor]  # kernel, recurrent kernel, bias
+
+
+def recurrent_layers(side: Side) -> list[Recurrent]:
+    """By their shapes: CuDNN keeps two biases for each gate, in one vector."""
+    # A key can be a position in a list of all variables, and an own name can repeat, so both are tried.
+    found: dict[str, Recurrent] = {}
+    for spell in (lambda key: readable_key(key).removesuffix(":0"), side.own_names.__getitem__):
+        by_name = {spell(tensor.name): tensor for tensor in side.weights}
+        for name, recurrent in by_name.items():
+            scope, _, last = name.rpartition("/")
+            if last == "recurrent_kernel" and len(recurrent.shape) == 2:
+                kernel, bias = by_name.get(f"{scope}/kernel"), by_name.get(f"{scope}/bias")
+                units, width = (size or 0 for size in recurrent.shape)
+                if kernel and bias and units and not width % units and (kind := _KINDS.get(width // units)):
+                    layer = Recurrent(scope, kind, bias.shape == (2 * width,), (kernel, recurrent, bias))
+                    found.setdefault(recurrent.name, layer)
+    return list(found.values())
+
+
+def _contrib_weights(side: Side) -> list[Tensor]:
+    """Those of the layers in `tf.contrib.cudnn_rnn`."""
+    return [tensor for tensor in side.weights if any(mark in tensor.name for mark in _CONTRIB_MARKS)]
+
+
+def _classes(layers: list[Recurrent], prefix: str = "") -> str:
+    return wording.listed(dict.fromkeys(prefix + layer.kind for layer in layers))
+
+
+def _conversion(side: Side) -> str:
+    return rewrite(side.path, "plain", "--convert-cudnn")
+
+
+def _arguments(layers: list[Recurrent]) -> str:
+    extra = ", and a GRU reset_after=True" if any(layer.kind == "GRU" for layer in layers) else ""
+    return f"To compute the same, the plain layer needs recurrent_activation='sigmoid'{extra}."
+
+
+def stored_layouts(side: Side) -> Iterator[Cause]:
+    if layers := [layer for layer in recurrent_layers(side) if layer.is_cudnn]:
+        harm = (
+            "Keras 2 converts these weights as it loads them; Keras 3 does not."
+            if side.layout == "named"
+            else "A plain layer keeps its weights under other keys, so a restore into one skips them without an error."
+        )
+        yield Cause(
+            "cudnn-layout",
+            f"It was trained with {_classes(layers, 'CuDNN')} ({wording.listed(layer.scope for layer in layers)}).",
+            f"{harm} {_arguments(layers)}",
+            keys(weight for layer in layers for weight in layer.weights),
+            _conversion(side),
+            SAME_LAYER,
+        )
+    if weights := _contrib_weights(side):
+        yield _contrib(keys(weights))
+
+
+def _contrib(subjects: tuple[str, ...]) -> Cause:
+    return Cause(
+        "cudnn-layout",
+        "It was trained with a layer of tf.contrib.cudnn_rnn.",
+        "That layer runs only on a GPU, and saves its weights under the names of the CudnnCompatible cells.",
+        subjects,
+        "On a CPU, build CudnnCompatibleLSTMCell or CudnnCompatibleGRUCell inside the scope that the keys show.",
+        SAME_LAYER,
+    )
+
+
+def other_layer(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
+    if not missed or plan.refusal:
+        return
+    missing, spare = set(keys(missed)), set(keys(plan.unused))
+    wanted = [layer for layer in recurrent_layers(plan.model) if layer.weights[2].name in missing]
+    offered = [layer for layer in recurrent_layers(plan.saved) if layer.weights[2].name in spare]
+
+    def signature(layer: Recurrent, is_cudnn: bool) -> tuple[object, ...]:
+        return is_cudnn, layer.weights[0].shape, layer.weights[1].shape
+
+    counterparts = {signature(layer, not layer.is_cudnn) for layer in offered}
+    for is_cudnn in (False, True):
+        layers = [one for one in wanted if one.is_cudnn == is_cudnn and signature(one, is_cudnn) in counterparts]
+        if not layers:
+            continue
+        plain, cudnn = _classes(layers), _classes(layers, "CuDNN")
+        saved, built = (plain, cudnn) if is_cudnn else (cudnn, plain)
+        yield Cause(
+            "cudnn-layout",
+            f"The checkpoint was trained with {saved}, and the model has {built}.",
+            f"CuDNN arranges its kernels and biases differently, so renaming is not enough. {_arguments(layers)}",
+            keys(weight for layer in layers for weight in layer.weights),
+            f"Build the model with {plain}, as it was trained." if is_cudnn else _conversion(plan.saved),
+            SAME_LAYER,
+        )
+    if spare.intersection(keys(_contrib_weights(plan.saved))) and not _contrib_weights(plan.model):
+        if cells := [tensor for tensor in missed if "lstm" in tensor.name.lower() or "gru" in tensor.name.lower()]:
+            yield _contrib(keys(cells))

@@ -1,0 +1,70 @@
+"""State that one generation of optimizers or of Keras saved and another cannot take."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ckptscope.analyzers.audit.causes.cause import Cause, keys, rewrite
+from ckptscope.analyzers.audit.plan import Plan
+from ckptscope.analyzers.audit.side import Side
+from ckptscope.model.tensor import Tensor
+from ckptscope.model.wording import counted
+
+KEEP_LEGACY = "To keep the optimizer's state, use the class of the same name in tf.keras.optimizers.legacy (Keras 2)."
+TO_KERAS_3 = (
+    "Load it with Keras 2 (the package tf_keras), save the model as .h5, and give that file to load_weights in Keras 3."
+)
+
+
+def has_slot_records(side: Side) -> bool:
+    """Optimizers before Keras 2.11 write them."""
+    return side.graph is not None and any(node.slots for node in side.graph.nodes)
+
+
+def _has_listed_state(side: Side) -> bool:
+    return side.graph is not None and any("_iterations" in node.children for node in side.graph.nodes)
+
+
+def drop_optimizer(side: Side) -> str:
+    return rewrite(side.path, "weights", "--drop", "optimizer")
+
+
+def of_optimizer(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
+    state = [tensor for tensor in missed if tensor.role == "optimizer"]
+    saved_new, model_new = _has_listed_state(plan.saved), _has_listed_state(plan.model)
+    if plan.refusal == "legacy_optimizer":
+        headline = "A legacy optimizer saved the checkpoint, and the model has one of Keras 2.11 or later."
+        yield Cause("optimizer-generation", headline, KEEP_LEGACY, keys(missed), drop_optimizer(plan.saved))
+    elif state and saved_new != model_new and any(tensor.role == "optimizer" for tensor in plan.unused):
+        sides = ("the model", "the checkpoint") if saved_new else ("the checkpoint", "the model")
+        yield Cause(
+            "optimizer-generation",
+            "The optimizers are of two generations: {} has a legacy one, and {} one of Keras 2.11 or later.".format(
+                *sides
+            ),
+            "They store their state under other paths, so the optimizer starts afresh without a word.",
+            keys(state),
+            "Build the optimizer from the generation that saved the checkpoint, or accept a fresh optimizer.",
+        )
+
+
+def of_format(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
+    if plan.refusal == "format":
+        headline = "The model is of Keras 3, which loads only .keras, .weights.h5 and .h5 files."
+        yield Cause("keras-generation", headline, "", keys(missed), TO_KERAS_3)
+
+
+def no_optimizer_state(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
+    state = [tensor for tensor in missed if tensor.role == "optimizer"]
+    if not state or not plan.raises or plan.mechanism != "name":
+        return
+    is_other = any(tensor.role == "optimizer" for tensor in plan.unused)
+    yield Cause(
+        "optimizer-state-missing",
+        "The checkpoint was saved with another optimizer."
+        if is_other
+        else "The checkpoint lacks the optimizer's state.",
+        f"A Saver made after the optimizer asks for {counted(len(state), 'variable')} of it too.",
+        keys(state),
+        "Make the Saver before the optimizer, or give it the model's variables as var_list, and initialize the rest.",
+    )

@@ -1,0 +1,170 @@
+"""Loaders that go by position put weights into the wrong layer once one is inserted, removed or moved."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from ckptscope.analyzers.audit.causes.cause import Cause, keys
+from ckptscope.analyzers.audit.layers import Layer, layers_of
+from ckptscope.analyzers.audit.plan import Plan
+from ckptscope.analyzers.audit.side import Side, is_essential, natural, unnumbered
+from ckptscope.model import wording
+from ckptscope.model.object_graph import readable_key
+from ckptscope.model.tensor import Tensor
+
+_POSITION = re.compile(r".*(?:^|/)(?:layer_with_weights-|layer-)?\d+(?=/)")
+_FIX = "Load the checkpoint into the model as it was saved, and copy the weights over layer by layer."
+_ADVICE = "Name the layers, and hold them in attributes or load by name, so that no weight depends on a position."
+
+
+def _stack(side: Side) -> list[Layer]:
+    """The layers that are found by their position, in order."""
+    if side.layout == "named":
+        return layers_of(side)
+    held = defaultdict(list)
+    for key, tensor in side.variables.items():
+        if side.layout == "positional":
+            place = key.rpartition("vars/")[0] if "layers/" in key else None
+        else:
+            place = match[0] if side.graph and (match := _POSITION.match(readable_key(key))) else None
+        if place and is_essential(tensor):
+            held[place].append(tensor)
+    return [Layer(_scope(side.own_names[held[place][0].name]), held[place]) for place in sorted(held, key=natural)]
+
+
+def _scope(name: str) -> str:
+    return name.rpartition("/")[0] or name
+
+
+def _comparable_names(plan: Plan) -> list[dict[str, str]]:
+    """For each side, its weights' own names, without what Keras adds for the models that were built before."""
+    sides = [
+        {k: s.own_names[k].split("/") for k, t in s.variables.items() if is_essential(t)}
+        for s in (plan.saved, plan.model)
+    ]
+    numbers: list[dict[str, set[int]]] = [defaultdict(set), defaultdict(set)]
+
+    def split(part: str) -> tuple[str, int]:
+        stem = unnumbered(part)
+        return stem, int(part[len(stem) + 1 :][:18] or 0)
+
+    for found, names in zip(numbers, sides, strict=True):
+        for stem, number in {split(part) for parts in names.values() for part in parts}:
+            found[stem].add(number)
+    # Where one side's numbers are among the other's, they count from the same start.
+    offset = {stem for stem, a in numbers[0].items() if not (a <= numbers[1][stem] or a >= numbers[1][stem])}
+    starts = [{stem: min(found[stem]) for stem in offset} for found in numbers]
+    return [
+        {
+            key: "/".join(f"{stem}_{n - start.get(stem, 0)}" for stem, n in map(split, parts))
+            for key, parts in names.items()
+        }
+        for names, start in zip(sides, starts, strict=True)
+    ]
+
+
+def _strays(plan: Plan) -> list[tuple[Tensor, Tensor]]:
+    """Each variable that receives a value whose name and shape are those of another, with that other."""
+    saved_names, model_names = _comparable_names(plan)
+    uses = Counter(saved_names.values()) + Counter(model_names.values())
+    owners = {name: plan.model.variables[key] for key, name in model_names.items() if uses[name] == 2}
+    strays = []
+    for key, (_, source, _) in plan.outcomes.items():
+        is_by_position = plan.mechanism != "object_graph" or _POSITION.match(readable_key(key))
+        if source and is_by_position and (owner := owners.get(saved_names.get(source, ""))):
+            if owner.name != key and owner.shape == plan.saved.variables[source].shape:
+                strays.append((plan.model.variables[key], owner))
+    return strays
+
+
+def _extra(short: Sequence[Layer], long: Sequence[Layer]) -> list[Layer] | None:
+    """The layers without which `long` has the shapes of `short`. None if there are no such."""
+    known = {layer.name for layer in short}
+    by_name = [layer for layer in long if layer.name in known]
+    if [layer.shapes for layer in by_name] == [layer.shapes for layer in short]:
+        return [layer for layer in long if layer.name not in known]
+    extra, matched = [], 0
+    for layer in long:
+        if matched < len(short) and layer.shapes == short[matched].shapes:
+            matched += 1
+        else:
+            extra.append(layer)
+    return extra if matched == len(short) else None
+
+
+def _difference(plan: Plan) -> tuple[list[Layer], list[Layer], list[Layer]]:
+    """The longer stack, its extra layers if the model has them, and its extra layers if the checkpoint has them."""
+    saved = _stack(plan.saved) if plan.mechanism != "layer_order" else layers_of(plan.saved)
+    model = _stack(plan.model) if plan.mechanism != "layer_order" else layers_of(plan.model, saved)
+    if not (saved and model):
+        return [], [], []
+    if len(model) > len(saved):
+        return model, _extra(saved, model) or [], []
+    return saved, [], _extra(model, saved) or []
+
+
+def _event(added: list[Layer], removed: list[Layer]) -> str:
+    names = wording.listed(layer.name for layer in added or removed)
+    count = wording.counted(len(added or removed), "layer")
+    return (
+        f"The model has {count} that the checkpoint lacks ({names})"
+        if added
+        else f"The model lacks {count} of the checkpoint ({names})"
+    )
+
+
+def moved_layers(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
+    if plan.mechanism in ("name", "layer_name") or plan.refusal not in (None, "layer_count"):
+        return
+    stack, added, removed = _difference(plan)
+    if plan.refusal:
+        headline = f"{_event(added, removed)}." if added or removed else "The model and the file have different layers."
+        fix = "Load with by_name=True, or load into the model as it was saved. --by-name shows what that would restore."
+        yield Cause(
+            "layer-count-differs", headline, "Loading by order needs the same number on both sides.", keys(missed), fix
+        )
+        return
+    # After a layer that is extra in the middle, every later one is out of step, whatever the names say.
+    extra = added or removed
+    is_in_middle = bool(extra) and extra != stack[len(stack) - len(extra) :]
+    misfits = [tensor for tensor in missed if plan.outcomes[tensor.name].problem in ("shape", "count", "layer_failed")]
+    strays = _strays(plan)
+    if not strays and not (is_in_middle and misfits):
+        return
+    if strays:
+        names = plan.model.own_names
+        moves = dict.fromkeys(
+            f"{_scope(names[owner.name])} go into {_scope(names[taker.name])}" for taker, owner in strays
+        )
+        detail = f"The saved weights of {wording.listed(moves, 2).replace(' and ', ', and those of ', len(moves) in (2, 3))}."
+    else:
+        detail = "Without that, all shapes agree."
+    involved = dict.fromkeys(
+        [*(tensor for pair in strays for tensor in pair), *misfits, *(w for layer in added for w in layer.weights)]
+    )
+    headline = f"{_event(added, removed)}, which shifts" if extra else "The order of the layers differs, which moves"
+    yield Cause(
+        "shifted-weights",
+        f"{headline} weights into the wrong layers.",
+        f"{detail} This loader goes by position, and ignores names.",
+        keys(involved),
+        _FIX,
+        _ADVICE,
+        "error" if any(map(is_essential, missed)) else "warning",
+    )
+
+
+def added_layers(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
+    if plan.mechanism == "name" or plan.refusal or not missed:
+        return
+    stack, added, _ = _difference(plan)
+    missing = set(keys(missed))
+    if added and missing.issuperset(subjects := keys(weight for layer in added for weight in layer.weights)):
+        alike = sum(layer.shapes == added[0].shapes for layer in stack) > len(added) and plan.mechanism != "layer_name"
+        detail = (
+            "If it was inserted before a layer of the same shape, it gets that one's weights; the files cannot tell."
+        )
+        fix = "Train the new layers, and accept them with --ignore PATTERN."
+        yield Cause("layer-added", f"{_event(added, [])}.", detail if alike else "", subjects, fix)

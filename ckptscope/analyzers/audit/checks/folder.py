@@ -1,0 +1,100 @@
+"""Whether `tf.train.latest_checkpoint` leads to a whole checkpoint."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ckptscope.analyzers.audit.causes.cause import Cause
+from ckptscope.errors import CkptscopeError
+from ckptscope.formats import state_file
+from ckptscope.model import wording
+from ckptscope.model.artifact import Artifact
+from ckptscope.model.location import CHECKPOINT_KINDS, Location
+from ckptscope.readers import members
+from ckptscope.readers.discover import Folder, discover
+from ckptscope.readers.opening import open_location
+from ckptscope.readers.state import follow_state
+
+STATE_CODES = ("stale-state-file", "unreadable-state-file", "absolute-state-path")
+MOST_OLDER_CHECKPOINTS = 50
+RELATIVE_PATHS = (
+    "Save with a relative prefix (or Saver(save_relative_paths=True), or CheckpointManager), and assert that "
+    "tf.train.latest_checkpoint(folder) is not None before you restore."
+)
+
+
+def folder_of(artifact: Artifact) -> Folder | None:
+    """None where the artifact has no state file by its nature, or its folder cannot be listed."""
+    if artifact.kind not in CHECKPOINT_KINDS or not members.is_listable(artifact.path):
+        return None
+    try:
+        return discover(artifact.location.folder)
+    except CkptscopeError:
+        return None
+
+
+def state_problems(artifact: Artifact, folder: Folder) -> Iterator[Cause]:
+    # The reader has met the problem already if the user named the folder, as their code then does too.
+    was_followed = any(finding.code in STATE_CODES for finding in artifact.location.findings)
+    for file in folder.state_files:
+        if file.name != state_file.NAME and not was_followed:
+            continue
+        followed = follow_state(file, folder)
+        for finding in followed.findings:
+            headline = ""
+            if finding.code == "stale-state-file" and followed.state:
+                headline = f"The state file is stale: it points to {followed.state.latest}"
+            elif finding.severity != "note":
+                headline = "The state file cannot be parsed"
+            yield Cause(
+                finding.code,
+                headline
+                and f"{headline}, so a restore through tf.train.latest_checkpoint gets nothing from this folder.",
+                finding.message,
+                finding.subjects,
+                finding.fix,
+                RELATIVE_PATHS if headline else None,
+                "error" if headline and was_followed else finding.severity,
+                repeats_headline=False,
+            )
+
+
+def _restores(artifact: Artifact) -> bool:
+    """A checkpoint does without its `.meta`."""
+    return all(part.state == "present" for part in artifact.parts if part.purpose != "graph")
+
+
+def _is_whole(location: Location) -> bool:
+    try:
+        return _restores(
+            open_location(replace(location, files=tuple(f for f in location.files if not f.name.endswith(".meta"))))
+        )
+    except CkptscopeError:
+        return False
+
+
+def incomplete(artifact: Artifact, folder: Folder) -> Iterator[Cause]:
+    own = artifact.location
+    series = [location for location in folder.checkpoints if location.series[0] == own.series[0]]
+    if not _restores(artifact):
+        others = [location for location in reversed(series) if location.name != own.name]
+        whole = next(filter(_is_whole, others[:MOST_OLDER_CHECKPOINTS]), None)
+        is_newest = len(series) > 1 and series[-1].name == own.name
+        headline = f"The newest checkpoint, {own.name}, is incomplete" if is_newest else f"{own.name} is incomplete"
+        yield Cause(
+            "incomplete-checkpoint",
+            f"{headline}; the newest whole one is {whole.name}."
+            if whole
+            else f"{headline}, and no whole one was found beside it.",
+            "A save or a copy was cut off.",
+            (own.path,),
+            wording.command("audit", whole.path) if whole else "Copy it again from where it was saved.",
+            severity="error",
+        )
+    elif series and series[-1].name != own.name and not _is_whole(series[-1]):
+        headline = f"The newer checkpoint {series[-1].name} is incomplete."
+        yield Cause("incomplete-checkpoint", headline, f"{own.name} is whole.", (series[-1].path,))
+    if folder.leftovers:
+        detail = f"An interrupted save left {wording.counted(len(folder.leftovers), 'temporary file')}, as {folder.leftovers[0].path}."
+        yield Cause("interrupted-save", "", detail, tuple(file.path for file in folder.leftovers), severity="note")

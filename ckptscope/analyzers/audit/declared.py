@@ -1,0 +1,85 @@
+"""The variables that a graph asks its checkpoint for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from google.protobuf.message import DecodeError
+
+from ckptscope.analyzers.audit.side import ANY_SHAPE, Side, declared
+from ckptscope.formats.dtypes import Shape, dtype_name, shape_of
+from ckptscope.formats.schema import Message, message_class
+from ckptscope.model.graph import VARIABLE_OPS, Graph, attribute
+from ckptscope.model.object_graph import Slot, assemble
+from ckptscope.model.saver import SavedEntry, saved_entries
+from ckptscope.model.tensor import Tensor
+from ckptscope.readers.roles import named, objects
+
+
+def declared_side(graph: Graph, path: str) -> Side:
+    if graph.meta and graph.meta.object_graph_def.nodes:
+        return _of_objects(graph.meta.object_graph_def.nodes, path)
+    found = [declared(path, entry.key, entry.dtype, _entry_shape(entry)) for entry in saved_entries(graph)]
+    variables = {tensor.name: tensor for tensor in found or _without_saver(graph, path) if tensor.name}
+    named.classify(variables, graph)
+    return Side(path, variables)
+
+
+def _shape(proto: Message) -> Shape:
+    return ANY_SHAPE if proto.unknown_rank else shape_of(proto)
+
+
+def _node_shape(node: Message | None) -> Shape:
+    stored = attribute(node, "shape") if node is not None else None
+    # The oldest variable op spells an unknown shape like that of a scalar.
+    if stored is None or (node is not None and node.op == "Variable" and not stored.shape.dim):
+        return ANY_SHAPE
+    return _shape(stored.shape)
+
+
+def _entry_shape(entry: SavedEntry) -> Shape:
+    sizes = entry.slice_spec.split()[:-1]
+    if sizes and all(size.isdecimal() and len(size) < 20 for size in sizes):
+        return tuple(map(int, sizes))
+    return _node_shape(entry.variable)
+
+
+def _collected(graph: Graph, name: str) -> Iterator[Message]:
+    collection = graph.collection(name)
+    for stored in collection.bytes_list.value if collection else ():
+        try:
+            yield message_class("VariableDef").FromString(stored)
+        except DecodeError:
+            continue
+
+
+def _without_saver(graph: Graph, path: str) -> Iterator[Tensor]:
+    """What a default `Saver` would ask for."""
+    known = {variable.variable_name.partition(":")[0]: variable for variable in _collected(graph, "variables")}
+    for name, node in graph.nodes.items():
+        if node.op in VARIABLE_OPS and (name in known or not known) and (dtype := attribute(node, "dtype")):
+            whole = known[name].save_slice_info_def if name in known else None
+            if whole and whole.full_name:
+                yield declared(path, whole.full_name, dtype_name(dtype.type), tuple(whole.full_shape))
+            else:
+                yield declared(path, name, dtype_name(dtype.type), _node_shape(node))
+
+
+def _of_objects(nodes: list[Message], path: str) -> Side:
+    graph = assemble(
+        [{child.local_name: child.node_id for child in node.children} for node in nodes],
+        {
+            number: [
+                Slot(s.original_variable_node_id, s.slot_name, s.slot_variable_node_id) for s in node.slot_variables
+            ]
+            for number, node in enumerate(nodes)
+        },
+        {number: node.variable.name for number, node in enumerate(nodes) if node.HasField("variable")},
+    )
+    variables = {
+        own.key: declared(path, own.key, dtype_name(saved.variable.dtype), _shape(saved.variable.shape))
+        for node, saved in zip(graph.nodes, nodes, strict=True)
+        if (own := node.variable)
+    }
+    objects.classify(variables, graph)
+    return Side(path, variables, graph)

@@ -1,0 +1,1 @@
+"""What each of the loaders of TensorFlow and Keras would do with two sets of variables."""

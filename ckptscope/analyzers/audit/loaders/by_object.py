@@ -1,0 +1,91 @@
+"""Restoring as `tf.train.Checkpoint` does: by walking both object graphs at once. Keys play no part in it."""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+
+from ckptscope.analyzers.audit.plan import Plan
+from ckptscope.analyzers.audit.side import Side
+from ckptscope.model.object_graph import ATTRIBUTES, ObjectGraph, ObjectNode
+from ckptscope.model.tensor import Tensor
+
+# A SavedModel of Keras lists its variables under these too. The model in memory has no such edges.
+_EXPORT_EDGES = frozenset({"variables", "trainable_variables", "non_trainable_variables", "keras_api"})
+
+
+def restore_by_object(saved: Side, model: Side) -> Plan:
+    assert saved.graph and model.graph
+    plan = Plan(saved, model, "object_graph")
+    is_export = model.keras is not None and model.keras.layout == "saved_model"
+    plan.bound = _bind(saved.graph, model.graph, _EXPORT_EDGES if is_export else frozenset())
+    refused = _bind_slots(saved.graph, model.graph, plan.bound)
+    sources, targets = _by_node(saved), _by_node(model)
+    # Where two saved objects lead to one in the model, the first to arrive is restored.
+    for receiver, giver in {receiver: giver for giver, receiver in reversed(plan.bound.items())}.items():
+        given = sources.get(giver, {})
+        if receiver in model.opaque:
+            plan.consumed |= {source.name for source in given.values()}
+        for attribute, target in targets.get(receiver, {}).items():
+            if attribute in given:
+                plan.assign(target, given[attribute])
+    if refused:
+        plan.refuse("legacy_optimizer", "an optimizer of Keras 2.11 or later refuses the slots of a legacy optimizer")
+    elif len(plan.bound) == 1 and _is_keras_model(model.graph) and not plan.consumed:
+        plan.refuse("nothing_matched", "load_weights finds that nothing except the root object matches")
+    return plan
+
+
+def _is_keras_model(graph: ObjectGraph) -> bool:
+    """Whether `save_weights` wrote the graph, so that `load_weights` would do the restore."""
+    root = graph.nodes[0].children
+    return "save_counter" not in root and (root.get("root") == 0 or "layer-0" in root)
+
+
+def _bind(saved: ObjectGraph, model: ObjectGraph, hidden: frozenset[str]) -> dict[int, int]:
+    """Breadth first, in the order of the saved edges. Each saved node is bound once."""
+    bound, pending = {0: 0}, deque([0])
+    while pending:
+        giver = pending.popleft()
+        edges = model.nodes[bound[giver]].children
+        for name, child in saved.nodes[giver].children.items():
+            if child not in bound and name in edges and name not in hidden:
+                bound[child] = edges[name]
+                pending.append(child)
+    return bound
+
+
+def _refuses_slots(optimizer: ObjectNode) -> bool:
+    """The optimizers of Keras 2.11 to 2.x do. Those of Keras 3 pass over them."""
+    return (
+        optimizer.children.keys() >= {"_variables", "_iterations"} and "_trainable_variables" not in optimizer.children
+    )
+
+
+def _bind_slots(saved: ObjectGraph, model: ObjectGraph, bound: dict[int, int]) -> bool:
+    """A slot is found by its optimizer, its variable and its name. Returns whether an optimizer refuses one."""
+    refused = False
+    for giver, receiver in list(bound.items()):
+        if offered := [slot for slot in saved.nodes[giver].slots if slot.variable in bound]:
+            optimizer = model.nodes[receiver]
+            refused |= _refuses_slots(optimizer)
+            slots = {(slot.variable, slot.name): slot.node for slot in optimizer.slots}
+            for variable, name, node in offered:
+                if (bound[variable], name) in slots:
+                    bound.setdefault(node, slots[bound[variable], name])
+    return refused
+
+
+def _by_node(side: Side) -> dict[int, dict[str, Tensor]]:
+    """Each node's tensors, by the end of their keys. One attribute can stand for several, as a table's does."""
+    assert side.graph
+    by_path: dict[str, dict[str, Tensor]] = defaultdict(dict)
+    for key, tensor in side.variables.items():
+        path, _, attribute = key.rpartition(ATTRIBUTES)
+        by_path[path][attribute] = tensor
+    return {
+        number: {node.variable.name: side.variables[node.variable.key]}
+        if node.variable and node.variable.key in side.variables
+        else by_path[node.attributes[0].key.rpartition(ATTRIBUTES)[0]]
+        for number, node in enumerate(side.graph.nodes)
+        if node.attributes
+    }

@@ -1,0 +1,1 @@
+"""The errors that TensorFlow and Keras print, explained against the checkpoint."""

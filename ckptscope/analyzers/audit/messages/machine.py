@@ -1,0 +1,100 @@
+"""Errors whose cause is the machine or the release, not the checkpoint."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ckptscope.analyzers.audit.causes.cause import Cause, rewrite
+from ckptscope.analyzers.audit.causes.cudnn import SAME_LAYER
+from ckptscope.analyzers.audit.messages.message import Message, error
+from ckptscope.analyzers.compat.pins import LOADER_OPTIONS, pinned_nodes
+from ckptscope.model import wording
+
+_NO_KERNEL = r"No OpKernel was registered to support Op '(\w+)'"
+
+
+def device_pin(message: Message) -> Iterator[Cause]:
+    if not message.find("Cannot assign a device", "Could not satisfy (explicit )?device specification") or message.find(
+        _NO_KERNEL
+    ):
+        return
+    asked = message.find(
+        r"explicitly assigned to '?(/[\w:/*]+)", r"device specification '(/[\w:/*]+)", r"_device=\"(/[\w:/*]+)"
+    )
+    device = asked[1] if asked else "a device"
+    graph = message.artifact.graph
+    pins = pinned_nodes(graph) if graph else {}
+    headline = (
+        f"The cause is a device pin, not the checkpoint: the graph asks for {device}, which is not to be had there."
+    )
+    if pins:
+        count = wording.counted(sum(map(len, pins.values())), "node")
+        detail = f"{message.acquittal}The stored graph pins {count} to {wording.listed(pins)}. {LOADER_OPTIONS}"
+        yield error("device-pin", headline, detail, tuple(pins), rewrite(message.artifact.path, "cpu", "--cpu"))
+    else:
+        detail = f"{message.acquittal}No stored graph here has such a pin, so it comes from the code or from another graph file."
+        fix = "Remove the tf.device scope, or make the session with allow_soft_placement=True."
+        yield error("device-pin", headline, detail, (device,), fix)
+
+
+def missing_kernel(message: Message) -> Iterator[Cause]:
+    if not (
+        match := message.find(
+            _NO_KERNEL, r"Could not find device for node:? .{0,200}?= (\w+)\[", r"No registered '(\w+)' OpKernel"
+        )
+    ):
+        return
+    op, path = match[1], message.artifact.path
+    headline = f"The cause is the op {op}, not the checkpoint: that machine has no kernel for it."
+    if op.lower().startswith("cudnn"):
+        stored = message.known_cause("cudnn-layout")
+        detail = f"{message.acquittal}CuDNN layers run only on a GPU. On a CPU, build the plain layer."
+        fix = (
+            stored.fix
+            if stored
+            else "Use a GPU, or build the plain layer and convert the weights with rewrite --convert-cudnn."
+        )
+        yield error("cudnn-layout", headline, detail, (op,), fix, SAME_LAYER)
+    else:
+        fix = (
+            rewrite(path, "cpu", "--cpu")
+            if op.startswith("Nccl") and message.artifact.graph
+            else wording.command("compat", path)
+        )
+        yield error("no-cpu-kernel", headline, message.acquittal, (op,), fix)
+
+
+def other_release(message: Message) -> Iterator[Cause]:
+    compat = wording.command("compat", message.artifact.path)
+    known = (
+        (r"Op type not registered '(\w+)'|No op named (\w+) in defined operations", "knows no op {}"),
+        (r"NodeDef (?:mentions|missing) attr(?:ibute)? '?(\w+)", "disagrees about the attribute {}"),
+        (
+            r"Unknown (?:layer|activation function|initializer|optimizer|loss function|metric function): '?(\w+)|Could not locate (?:class|function) '(\w+)'",
+            "knows no Keras object {}",
+        ),
+        (
+            r"Unrecognized keyword arguments?(?: passed to \w+)?: [\[{]'(\w+)|Keyword argument not understood:', '(\w+)",
+            "has a Keras that does not take the argument {}",
+        ),
+    )
+    for pattern, problem in known:
+        if match := message.find(pattern):
+            name = match[1] or match[2]
+            headline = f"The cause is the installation, not the weights: it {problem.format(name)}."
+            yield error(
+                "other-release",
+                headline,
+                f"{message.acquittal}Another release, an add-on or custom code wrote the model.",
+                (name,),
+                compat,
+            )
+            return
+
+
+def out_of_memory(message: Message) -> Iterator[Cause]:
+    if message.find("OOM when allocating", "ResourceExhaustedError", "Dst tensor is not initialized"):
+        stored = wording.size(sum(tensor.nbytes for tensor in message.saved.variables.values()))
+        detail = f"{message.acquittal}The saved variables take {stored}."
+        fix = "Free the device, which another process may hold, or restore without the optimizer."
+        yield error("out-of-memory", "The cause is a lack of memory, not the checkpoint.", detail, (), fix)

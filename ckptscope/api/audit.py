@@ -1,0 +1,115 @@
+"""`ckptscope.audit`."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from ckptscope.analyzers.audit.against import model_side, plan_against
+from ckptscope.analyzers.audit.checks.folder import STATE_CODES
+from ckptscope.analyzers.audit.result import Audit
+from ckptscope.analyzers.audit.whole import audit_artifact
+from ckptscope.api.open import PathLike, open
+from ckptscope.api.result import Report, make_report
+from ckptscope.errors import UsageError
+from ckptscope.formats.rename_map import encode_rename_map
+from ckptscope.formats.text_file import read_text
+from ckptscope.live import DEFAULT_TIMEOUT
+from ckptscope.model.artifact import Artifact
+from ckptscope.model.finding import Analysis, Finding
+from ckptscope.model.load_trial import LoadTrial
+from ckptscope.storage.output import check_output, staged
+
+
+def audit(
+    path: PathLike,
+    against: object = None,
+    *,
+    by_name: bool = False,
+    skip_mismatch: bool = False,
+    error: str | os.PathLike[str] | BaseException | None = None,
+    write_map: PathLike | None = None,
+    force: bool = False,
+    live: bool = False,
+    python: PathLike | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+) -> Report[Audit]:
+    """Says whether a restore from `path` restores everything, and if not, why and what to do. No values are read.
+
+    `against` is the model: the path of anything that the present code saved, or a live Keras model, `tf.Module`,
+    `tf.train.Checkpoint`, graph, session, or list or dict of variables. A live object is left unchanged.
+    `by_name` and `skip_mismatch` are those of Keras' `load_weights`.
+    `error` is what TensorFlow raised: the exception, its text, or a `pathlib.Path` to a file with the text.
+    `write_map` saves the proposed renames for `rewrite`; `force` lets it replace a file.
+    `live` also tries the real load in the interpreter `python`, for at most `timeout` seconds. That runs the model's code.
+    """
+    if against is None and (by_name or skip_mismatch or write_map):
+        raise UsageError("", "--by-name, --skip-mismatch and --write-map need a model: add --against MODEL")
+    is_live_object = against is not None and not isinstance(against, str | os.PathLike)
+    if live and is_live_object:
+        raise UsageError("", "a live object cannot be sent to another process; restore it and call assert_restored")
+    artifact = open(path)
+    into = open(against) if isinstance(against, str | os.PathLike) else None
+    inputs = [file.path for opened in (artifact, into) if opened for file in opened.location.files]
+    map_file = os.fspath(write_map) if write_map else None
+    if map_file:
+        check_output(map_file, inputs, force)
+    plan = None
+    if into:
+        plan = plan_against(artifact, model_side(into), by_name, skip_mismatch)
+    elif is_live_object:
+        from ckptscope.live.objects import live_side
+
+        with live_side(against, artifact) as model:
+            plan = plan_against(artifact, model, by_name, skip_mismatch)
+    analysis = audit_artifact(artifact, plan, _error_text(error), map_file)
+    if map_file:
+        analysis = _write_map(analysis, artifact, map_file, inputs, force)
+    if live:
+        from ckptscope.live.loading import try_load
+
+        analysis = _with_trial(
+            analysis,
+            try_load(artifact, into, by_name=by_name, skip_mismatch=skip_mismatch, python=python, timeout=timeout),
+        )
+    return audit_report(artifact, analysis)
+
+
+def audit_report(artifact: Artifact, analysis: Analysis[Audit]) -> Report[Audit]:
+    # The audit weighs the state file's problems anew.
+    weighed = {finding.code for finding in analysis.findings}.intersection(STATE_CODES)
+    rest = replace(artifact, findings=[finding for finding in artifact.findings if finding.code not in weighed])
+    return make_report("audit", artifact.path, analysis, rest)
+
+
+def _error_text(error: str | os.PathLike[str] | BaseException | None) -> str | None:
+    if isinstance(error, BaseException):
+        import traceback
+
+        return "".join(traceback.format_exception(error))
+    return read_text(os.fspath(error), "an error message", "replace") if isinstance(error, os.PathLike) else error
+
+
+def _write_map(
+    analysis: Analysis[Audit], artifact: Artifact, map_file: str, inputs: list[str], force: bool
+) -> Analysis[Audit]:
+    result = analysis.result
+    if not result.renames:
+        note = Finding("no-renames", "note", f"No renaming of keys would help, so {map_file} was not written.")
+        return replace(analysis, findings=(*analysis.findings, note))
+    comments = [
+        f"From {artifact.location.name}. Each pair agrees in shape and dtype; check that it means the same too."
+    ]
+    with staged(map_file, inputs, force) as draft:
+        Path(draft).write_bytes(encode_rename_map({one.from_: one.to for one in result.renames}, comments))
+    return analysis
+
+
+def _with_trial(analysis: Analysis[Audit], trial: LoadTrial) -> Analysis[Audit]:
+    finding, summary = trial.finding(), analysis.result.summary
+    if finding.severity == "error" and not any(other.severity == "error" for other in analysis.findings):
+        summary = f"The real load in TensorFlow {trial.tensorflow} went wrong, for a cause that the files do not show."
+    return Analysis(
+        replace(analysis.result, summary=summary, live=trial), (*analysis.findings, finding), analysis.unchecked
+    )
