@@ -11,6 +11,7 @@ from ckptscope.model.artifact import Artifact
 from ckptscope.model.location import CHECKPOINT_KINDS
 from ckptscope.model.tensor import Tensor
 
+FROM_NAME = "the file name"
 _SCALAR_FORMATS = {"int32": "<i", "int64": "<q", "float32": "<f", "float64": "<d"}
 
 
@@ -51,7 +52,7 @@ def step_of(artifact: Artifact) -> Step | None:
     is_named = artifact.kind in CHECKPOINT_KINDS and not any(
         t.purpose == "object_graph" for t in artifact.tensors.values()
     )
-    suffix = Step(number, "the file name") if is_named and number is not None else None
+    suffix = Step(number, FROM_NAME) if is_named and number is not None else None
     counter = _stored(artifact, "step")
     # A counter that nothing increments stays at zero, while the name may still tell.
     if counter and (counter.value or not suffix):

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 # It only switches on file names in shell completion. What the path leads to is the readers' business.
 PATH = click.Path(readable=False)
 ROLE = click.Choice(["weight", "optimizer", "state", "bookkeeping"], case_sensitive=False)
-_ASCII = str.maketrans({"█": "#", "▏": "|", "×": "x", "→": "->", "…": "~", "·": ".", "–": "-", "─": "-", "│": "|"})
+_ASCII = str.maketrans("▁▂▃▄▅▆▇█▏×…·–─│", "__==####|x~.--|") | {ord("→"): "->"}
 _OPTIONS = (
     click.option("--json", "as_json", is_flag=True, help="Print one JSON object, never cut short."),
     click.option("--all", "everything", is_flag=True, help="Show every row and whole names."),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
+from ckptscope.analyzers.compat.writer import Writer, bound_writer
 from ckptscope.analyzers.info.loading import loading_calls
 from ckptscope.analyzers.optimizer import optimizer_name
 from ckptscope.analyzers.step import step_of
@@ -57,7 +58,7 @@ class Info:
     summary: str
     kind: Kind
     producer: str | None
-    writer: str | None  # in words; a range of releases where no version is stored
+    writer: Writer  # a range of releases where no version is stored
     step: int | None
     step_source: str | None
     tensors: int
@@ -92,12 +93,6 @@ def _kind_words(artifact: Artifact) -> str:
     return _KINDS[artifact.kind]
 
 
-def _writer(artifact: Artifact) -> str | None:
-    if artifact.producer:
-        return f"{'TensorFlow' if artifact.graphs else 'Keras'} {artifact.producer}"
-    return None
-
-
 def _completeness(artifact: Artifact, missing: tuple[str, ...]) -> str:
     if missing:
         return f"{wording.counted(len(missing), 'file')} missing: {wording.listed(missing)}."
@@ -113,11 +108,15 @@ def _completeness(artifact: Artifact, missing: tuple[str, ...]) -> str:
 
 def describe(artifact: Artifact) -> Analysis[Info]:
     tensors, graph = artifact.tensors.values(), artifact.graph
-    step, writer = step_of(artifact), _writer(artifact)
+    step, writer = step_of(artifact), bound_writer(artifact)
     parameters = sum(tensor.elements for tensor in tensors if tensor.role == "weight")
     missing = tuple(part.path for part in artifact.parts if part.state == "absent")
     details = [
-        *([f"written by {writer}"] if writer else []),
+        *(
+            [f"written by {writer.phrase}"]
+            if writer.oldest or writer.newest or writer.keras or artifact.producer
+            else []
+        ),
         *([f"at step {step.value:,}"] if step else []),
         *([f"with {wording.counted(parameters, 'parameter')}"] if parameters else []),
     ]

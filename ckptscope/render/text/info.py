@@ -14,6 +14,7 @@ def _ports(page: Page, ports: tuple[Port, ...]) -> str:
 def draw(page: Page, result: Info) -> None:
     state = f"{size(result.optimizer_bytes)} of state" if result.optimizer_bytes else "no state saved"
     facts = {
+        "writer": not result.producer and "; ".join(result.writer.evidence),
         "tensors": result.tensors and f"{result.tensors:,}",
         "step": result.step is not None and f"{result.step:,}, from {result.step_source}",
         "optimizer": (result.optimizer or result.optimizer_bytes)
