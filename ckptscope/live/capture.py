@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 from ckptscope.live import DEFAULT_TIMEOUT
 from ckptscope.live.feeds import inputs_for, make_up_arrays, match_arrays, read_arrays
 from ckptscope.live.process import PythonPath, local_path, start_worker
-from ckptscope.live.running import recorded_tensor, tapped_run
-from ckptscope.live.taps import Probe, Tap, find_tap, tap_target
+from ckptscope.live.running import Run, recorded_tensor, tapped_run
+from ckptscope.live.taps import Probe, Tap, find_tap
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.capture import Capture, CapturedTensor
 from ckptscope.model.graph import Graph
@@ -57,13 +57,12 @@ def capture(
     takers = inputs_for(graph, [*leading, *(tap.output.tensor for tap in taps if not tap.function)])
     arrays = read_arrays(inputs) if inputs else make_up_arrays(takers, artifact.path)
     feeds = match_arrays(takers, arrays, os.fspath(inputs or artifact.path))
-    targets = [*leading, *(tap_target(number) for number, tap in enumerate(taps) if not tap.function)]
     protected = [artifact.path, *(file.path for file in artifact.location.files), os.fspath(inputs or artifact.path)]
     saved = []
     with (
         staged(output, protected, force) as draft,
         start_worker(python, timeout) as worker,
-        tapped_run(worker, artifact, graph, taps, targets, feeds) as written,
+        tapped_run(worker, Run(artifact, graph, leading, feeds, artifact), taps) as written,
         zipfile.ZipFile(draft, "w") as archive,
     ):
         by_tap = dict(zip(taps, written, strict=True))

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from google.protobuf.message import DecodeError
 
@@ -18,7 +18,7 @@ from ckptscope.errors import UnsupportedError
 from ckptscope.formats.schema import Message, message_class
 from ckptscope.live.loading import weights_path
 from ckptscope.live.process import Worker, local_path
-from ckptscope.live.taps import Record, Tap, insert_taps, records
+from ckptscope.live.taps import Record, Tap, insert_taps, records, tap_target
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.graph import Graph, node_name
 from ckptscope.model.tensor import Tensor
@@ -31,6 +31,14 @@ if TYPE_CHECKING:
 # A tap can be neither compiled nor put beside a node on another device.
 _DROPPED_ATTRIBUTES = ("_class", "_XlaMustCompile", "_XlaCompile", "_output_shapes")
 _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op", "table_initializer")
+
+
+class Run(NamedTuple):
+    artifact: Artifact
+    graph: Graph
+    targets: Sequence[str]
+    feeds: Mapping[str, NDArray[Any]]  # by node
+    weights: Artifact  # whose checkpoint is restored
 
 
 def _make_portable(graph_def: Message) -> None:
@@ -81,18 +89,12 @@ def _setup_steps(artifact: Artifact, graph: Graph, weights: Artifact) -> Iterato
 
 
 @contextmanager
-def tapped_run(
-    worker: Worker,
-    artifact: Artifact,
-    graph: Graph,
-    taps: Sequence[Tap],
-    targets: Sequence[str],
-    feeds: Mapping[str, NDArray[Any]],
-    weights: Artifact | None = None,
-) -> Iterator[list[list[Record]]]:
-    """Runs the nodes `targets`, and yields each tap's records, which last as long as the block."""
+def tapped_run(worker: Worker, run: Run, taps: Sequence[Tap]) -> Iterator[list[list[Record]]]:
+    """Yields each tap's records, which last as long as the block. Taps at the top level run whatever the targets."""
     import numpy as np
 
+    artifact, graph, targets, feeds, weights = run
+    targets = [*targets, *(tap_target(number) for number, tap in enumerate(taps) if not tap.function)]
     folder = Path(tempfile.mkdtemp(dir=worker.scratch))
     try:
         (folder / "records").mkdir()
@@ -104,8 +106,8 @@ def tapped_run(
         arrays = {f"{node}:0": str(folder / f"{number}.npy") for number, node in enumerate(feeds)}
         for path, array in zip(arrays.values(), feeds.values(), strict=True):
             np.save(path, array)
-        run = {"targets": list(map(node_name, targets)), "strings": _asset_feeds(artifact, graph), "arrays": arrays}
-        steps = [*_setup_steps(artifact, graph, weights or artifact), run]
+        last = {"targets": list(map(node_name, targets)), "strings": _asset_feeds(artifact, graph), "arrays": arrays}
+        steps = [*_setup_steps(artifact, graph, weights), last]
         worker.do(artifact.path, "run_graph", path=str(folder / "graph.pb"), steps=steps)
         yield records(folder / "records", len(taps))
     finally:

@@ -129,7 +129,10 @@ def freeze_keras(job: Job) -> Job:
     if v1 is tf:
         tf.keras.backend.clear_session()
         tf.keras.backend.set_learning_phase(0)
+    values = tf.keras.models.load_model(job["weights"], compile=False).get_weights() if job["weights"] else None
     model = tf.keras.models.load_model(job["path"], compile=False)
+    if values:
+        model.set_weights(values)
     if v1 is tf:
         session, outputs = tf.keras.backend.get_session(), model.outputs
         graph = tf.graph_util.convert_variables_to_constants(session, session.graph_def, [t.op.name for t in outputs])

@@ -7,6 +7,7 @@ import re
 from typing import Any, NamedTuple
 
 from ckptscope.analyzers.diff.bodies import function_stem
+from ckptscope.analyzers.diff.pairing import unnumbered
 from ckptscope.analyzers.diff.result import Scalar, Value
 from ckptscope.analyzers.diff.values import EXACT, Tolerance, can_compare, value_gap
 from ckptscope.formats.dtypes import dtype_name, is_float, shape_of
@@ -18,17 +19,20 @@ from ckptscope.releases import AttrDef
 
 _MOST_SHOWN_ELEMENTS = 8
 _MOST_SHOWN_BYTES = 200
+_ANY_SHAPE = "any shape"
 _HINT, _LABEL = "a hint that TensorFlow derives from the rest", "a label for messages"
+RENUMBERED = "a name that is numbered anew"
 _NOISY = {
     "_output_shapes": _HINT, "_input_shapes": _HINT, "_handle_dtypes": _HINT, "_handle_shapes": _HINT,
     "_read_only_resource_inputs": _HINT, "_collective_manager_ids": _HINT, "_has_manual_control_dependencies": _HINT,
     "_acd_function_control_output": _HINT, "_lower_using_switch_merge": _HINT, "_num_original_outputs": _HINT,
-    "_construction_context": _LABEL, "_user_specified_name": _LABEL, "debug_name": _LABEL, "metadata": _LABEL,
+    "_construction_context": _LABEL, "_user_specified_name": _LABEL, "debug_name": _LABEL,
     "_original_func_name": _LABEL, "_tf_api_names": _LABEL,
     "config_proto": "the settings of the exporting process",
 }  # fmt: skip
 _NUMBERED = ("_gradient_op_type", "token", "forward_function_name", "backward_function_name", "_XlaScope")
-_RANDOM = re.compile(r"(?<=_temp_)[0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_TEMPORARY = re.compile(r"(?<=_temp_)[0-9a-f]{32}")
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 # A table or a generator is named by a counter, and by the file that it was read from.
 _RESOURCE_NUMBER = re.compile(r"(?<=hash_table_).*|(_load_\d+)+|\d+")
 _VARIABLE_OPS = ("VarHandleOp", "VariableV2", "Variable")
@@ -43,16 +47,17 @@ def why_noise(op: str, name: str, a: Value, b: Value) -> str | None:
     """Why this difference of an attribute means nothing, if so."""
     if name in _NOISY:
         return _NOISY[name]
+    if name == "metadata" and "Dataset" in op:
+        return _LABEL
+    if name == "_class" and unnumbered(str(a)) == unnumbered(str(b)):
+        return RENUMBERED
     if not (isinstance(a, str) and isinstance(b, str)):
         return None
-    if _RANDOM.sub("", a) == _RANDOM.sub("", b):
+    random = _TEMPORARY if name == "value" else _UUID
+    if random.sub("", a) == random.sub("", b):
         return "a random temporary name"
     is_numbered = name in _NUMBERED or (name == "shared_name" and op not in _VARIABLE_OPS)
-    return (
-        "a name that is numbered anew"
-        if is_numbered and _RESOURCE_NUMBER.sub("", a) == _RESOURCE_NUMBER.sub("", b)
-        else None
-    )
+    return RENUMBERED if is_numbered and _RESOURCE_NUMBER.sub("", a) == _RESOURCE_NUMBER.sub("", b) else None
 
 
 def _text(stored: bytes) -> str:
@@ -74,13 +79,17 @@ def _tensor_value(tensor: Tensor) -> Value:
     return tuple(shown) if tensor.shape else shown[0]
 
 
+def stored_shape_text(proto: Message) -> str:
+    return _ANY_SHAPE if proto.unknown_rank else shape_text(shape_of(proto))
+
+
 def _item(form: str, item: Any) -> Scalar:
     if form == "s":
         return _text(item)
     if form == "type":
         return dtype_name(item)
     if form == "shape":
-        return shape_text(None if item.unknown_rank else shape_of(item)).replace("?", "unknown", item.unknown_rank)
+        return stored_shape_text(item)
     if form == "func":
         settings = ", ".join(f"{key}={shown_value(item.attr[key])}" for key in sorted(item.attr))
         return function_stem(item.name) + (f"[{settings}]" if settings else "")
@@ -105,7 +114,7 @@ def default_value(definition: AttrDef) -> Value:
         if "type" in definition.type:
             return dtype_name(plain)
         if "shape" in definition.type:
-            return "unknown" if plain == "?" else shape_text([None if size < 0 else size for size in plain])
+            return _ANY_SHAPE if plain == "?" else shape_text([None if size < 0 else size for size in plain])
         if "float" in definition.type and plain != "nan":
             return float(plain)
         return _text(plain.encode("latin-1")) if isinstance(plain, str) else plain

@@ -11,8 +11,8 @@ from ckptscope.formats.schema import Message, message_class
 from ckptscope.model.graph import Graph, data_inputs, node_name
 
 ARGUMENT, RESULT = "_Arg", "_Retval"
-_RESULT_PREFIX = "return "
-_FUNCTION_NUMBER = re.compile(r"(_\d+|_[A-Za-z0-9]{11}(?<![a-z]{11})|_[0-9a-f]{8})+$")
+_RESULT_PREFIX, _EFFECTS = "return ", "side effects"
+_FUNCTION_NUMBER = re.compile(r"_(\d+|(?=[a-z]*[A-Z\d])[A-Za-z\d]{11}|[\da-f]{8})(?=$|_\d|_grad|_rewritten)")
 
 
 def function_stem(name: str) -> str:
@@ -57,6 +57,8 @@ class Body:
             name = f"{_RESULT_PREFIX}{position}"
             body.nodes[name] = new_node(name=name, op=RESULT, input=[stored.ret.get(result.name, "")])
             body.results.append(name)
+        effects = sorted(f"^{name}" for name in stored.control_ret.values())
+        body.nodes[_EFFECTS] = new_node(name=_EFFECTS, op=RESULT, input=effects)
         return body
 
     def op(self, name: str) -> str:
@@ -103,6 +105,9 @@ def pair_nodes(a: Body, b: Body) -> Pairing[str]:
     arguments.match(lambda name: True)
     for pair in arguments.pairs.items():
         pairing.add(*pair)
+    if a.nodes.keys() != b.nodes.keys():
+        # A model that is built a second time has the same nodes with higher numbers, and some of them overlap.
+        pairing.match_in_order(lambda name: (a.op(name), unnumbered(name)), lambda name: (b.op(name), unnumbered(name)))
     for name in a.nodes:
         pairing.add(name, name)
     if not pairing.is_open:

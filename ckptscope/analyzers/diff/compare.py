@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from ckptscope.analyzers.diff.bodies import function_stem
 from ckptscope.analyzers.diff.configs import compare_configs, layer_name, model_config
+from ckptscope.analyzers.diff.folding import changed_layers
 from ckptscope.analyzers.diff.graphs import compare_graphs
 from ckptscope.analyzers.diff.interface import asset_changes, signature_changes
 from ckptscope.analyzers.diff.nodes import GraphComparison
@@ -43,8 +44,15 @@ class Comparison:
 
     @property
     def graph_changes(self) -> list[GraphChange]:
-        changes = (change for _, _, found in self.graphs for change in found.changes)
-        return [change for change in changes if not (self.structure_only and change.kind == "values")]
+        layers = changed_layers(self.settings)
+        return [
+            c._replace(kind="consequence")
+            if c.kind == "cause" and layers and layers.holds_node(c.function, c.node)
+            else c
+            for _, _, found in self.graphs
+            for c in found.changes
+            if not (self.structure_only and c.kind == "values")
+        ]
 
     def both_have(self, what: str, in_a: object, in_b: object) -> bool:
         if bool(in_a) != bool(in_b):
@@ -100,6 +108,9 @@ def _add_tensors(found: Comparison, a: Stock, b: Stock, progress: Progress) -> N
     )
     found.noise += tensors.noise
     found.unreadable |= tensors.unreadable
+    for side in (found.a, found.b):
+        if any(part.state != "present" and part.purpose in ("index", "table", "container") for part in side.parts):
+            found.unchecked.append(f"whether the tensors that {side.path} lacks were lost to its damage")
     if tensors.left_out:
         count, names = counted(len(tensors.left_out), "tensor"), listed((t.label for t in tensors.left_out), 2)
         found.unchecked.append(f"{count} of training state without a counterpart in the other format: {names}")

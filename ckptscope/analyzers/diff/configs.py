@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,6 +18,8 @@ _FORMAT_KEYS = frozenset({"shared_object_id", "module", "registered_name", "buil
 _WIRING = ("inbound_nodes", "input_layers", "output_layers")
 _RENAMED_CLASSES = {"Model": "Functional", "BatchNormalizationV1": "BatchNormalization"}
 _RENAMED_SETTINGS = {"batch_input_shape": "batch_shape"}
+_CALL_ARGUMENT = re.compile(r"^inbound_nodes(\[\d+\])*(\.kwargs)?\.(?!args)")
+_ROOT = "(model)"
 _ABSENT: Any = object()
 
 
@@ -104,7 +107,8 @@ class ConfigComparison:
             self.changes.append(SettingChange(area, name, key, a, b, kind))
 
     def compare_settings(self, name: str, a: Any, b: Any, kind: ChangeKind = "cause", area: Area = "config") -> None:
-        for key, x, y in _leaves("", _plain(a), _plain(b)):
+        for path, x, y in _leaves("", _plain(a), _plain(b)):
+            key = _CALL_ARGUMENT.sub("call argument ", path)
             if self.same_writer or not (x is _ABSENT or y is _ABSENT):
                 self._note(name, key, _shown(x), _shown(y), "rename" if key.endswith(".name") else kind, area)
             elif self.scope.holds(name):
@@ -117,7 +121,7 @@ class ConfigComparison:
             self._note(name, "class", _class(a), _class(b))
         else:
             own = [{k: v for k, v in settings(c).items() if k not in ("name", "layers", *_WIRING)} for c in (a, b)]
-            self.compare_settings(name, *own)
+            self.compare_settings(name, own[0], own[1])
         layers_a, layers_b = child_layers(a), child_layers(b)
         pairing = Pairing(range(len(layers_a)), range(len(layers_b)))
         names_a, names_b = [layer_name(c) for c in layers_a], [layer_name(c) for c in layers_b]
@@ -145,9 +149,6 @@ class ConfigComparison:
         for key in _WIRING if self.same_generation else ():
             if key in a and key in b:
                 self.compare_settings(name, {key: _with_names(a[key], renames)}, {key: b[key]}, kind)
-
-
-_ROOT = "(model)"
 
 
 def compare_configs(a: KerasModel, b: KerasModel, scope: Scope) -> ConfigComparison:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import struct
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ckptscope.analyzers.diff.pairing import unnumbered
@@ -18,7 +18,7 @@ from ckptscope.analyzers.diff.result import (
     TensorChange,
     Value,
 )
-from ckptscope.analyzers.diff.scope import function_scope, place_of
+from ckptscope.analyzers.diff.scope import Scope, place_of
 from ckptscope.model.wording import counted, listed, shape_text
 
 _KINDS: tuple[ChangeKind, ...] = ("cause", "values", "rename", "consequence")
@@ -72,21 +72,22 @@ def change_text(change: GraphChange) -> str:
     return _arrow(change.field.removeprefix("attr:").replace("input:", "input "), change.a, change.b)
 
 
+def changed_layers(settings: Iterable[SettingChange]) -> Scope | None:
+    """The Keras layers whose config differs. What differs in their nodes and tensors follows from that."""
+    names = {c.name.rpartition("/")[2] for c in settings if c.area == "config" and c.kind == "cause"}
+    return Scope(sorted(names)) if names else None
+
+
 def _graph_lines(changes: Iterable[GraphChange]) -> Iterator[_Line]:
     for change in changes:
-        # The served copy of a Keras model has the layers' whole names, so its own name adds nothing.
-        is_whole_model = function_scope(change.function) == "_wrapped_model"
-        place, text = (
-            place_of(None if is_whole_model and change.node else change.function, change.node),
-            change_text(change),
-        )
+        place, text = place_of(change.function, change.node), change_text(change)
         key: Hashable = text
-        if change.kind == "rename":
+        if change.kind in ("rename", "values"):
             key = None
         elif change.field == "node":
             key = change.a is None, _home(change) if change.kind == "cause" else None
         elif change.kind == "consequence":
-            key = unnumbered(change.field)
+            key = text if change.field.startswith("attr:") else unnumbered(change.field)
         elif change.field.startswith("input:"):
             key = unnumbered(text), change.op
         yield _Line(key, "graph", change.kind, place, text)
@@ -105,7 +106,7 @@ def _setting_lines(changes: Iterable[SettingChange]) -> Iterator[_Line]:
         yield _Line(None if kind == "rename" else text, area, kind, name, text)
 
 
-def _tensor_lines(changes: Iterable[TensorChange]) -> Iterator[_Line]:
+def _tensor_lines(changes: Iterable[TensorChange], layers: Scope | None) -> Iterator[_Line]:
     for change in changes:
         if change.change == "values":
             continue
@@ -120,14 +121,16 @@ def _tensor_lines(changes: Iterable[TensorChange]) -> Iterator[_Line]:
             side = _only(change.dtype_a)
             key = side + (change.label.rpartition("/")[0] if change.role in ("weight", "state") else change.role)
             text = f"{change.role} {shape_text(change.shape_b if change.shape_a is None else change.shape_a)} {side}"
+        if layers and (layers.holds(change.label) or kind == "rename"):
+            kind = "consequence"
         yield _Line(key, "tensor", kind, change.label, text)
 
 
 def fold(
-    graph: Iterable[GraphChange], settings: Iterable[SettingChange], tensors: Iterable[TensorChange]
+    graph: Iterable[GraphChange], settings: Sequence[SettingChange], tensors: Iterable[TensorChange]
 ) -> tuple[FoldedChange, ...]:
     groups: dict[Hashable, list[_Line]] = {}
-    for line in (*_setting_lines(settings), *_graph_lines(graph), *_tensor_lines(tensors)):
+    for line in (*_setting_lines(settings), *_graph_lines(graph), *_tensor_lines(tensors, changed_layers(settings))):
         groups.setdefault((line.area, line.kind, line.key), []).append(line)
     folded = []
     for first, *rest in groups.values():

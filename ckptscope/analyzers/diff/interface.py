@@ -5,33 +5,40 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Mapping
 
+from ckptscope.analyzers.diff.attributes import stored_shape_text
+from ckptscope.analyzers.diff.pairing import Pairing, unnumbered
 from ckptscope.analyzers.diff.result import SettingChange
-from ckptscope.formats.dtypes import dtype_name, shape_of
+from ckptscope.formats.dtypes import dtype_name
 from ckptscope.formats.schema import Message
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.graph import Graph
-from ckptscope.model.wording import shape_text
 from ckptscope.storage.files import File
 
 
 def _spec(info: Message) -> str:
-    shape = None if info.tensor_shape.unknown_rank else shape_of(info.tensor_shape)
     form = info.WhichOneof("encoding")
-    return f"{dtype_name(info.dtype)} {shape_text(shape)}" + (f" ({form})" if form not in ("name", None) else "")
+    return f"{dtype_name(info.dtype)} {stored_shape_text(info.tensor_shape)}" + (
+        f" ({form})" if form not in ("name", None) else ""
+    )
 
 
 def _signature_changes(name: str, a: Message, b: Message, partners: Mapping[str, str]) -> Iterator[SettingChange]:
     if a.method_name != b.method_name:
         yield SettingChange("signature", name, "method", a.method_name, b.method_name)
     for word, infos_a, infos_b in (("input", a.inputs, b.inputs), ("output", a.outputs, b.outputs)):
-        for key in sorted({*infos_a, *infos_b}):
-            specs = [_spec(infos[key]) if key in infos else None for infos in (infos_a, infos_b)]
-            if specs[0] != specs[1]:
-                yield SettingChange("signature", name, f"{word} {key}", specs[0], specs[1])
-            if None not in specs:
-                node, colon, port = infos_a[key].name.partition(":")
-                if partners.get(node, node) + colon + port != infos_b[key].name:
-                    yield SettingChange("signature", name, f"{word} {key} tensor", infos_a[key].name, infos_b[key].name)
+        keys = Pairing(sorted(infos_a), sorted(infos_b))
+        keys.match(lambda key: key)
+        keys.match(unnumbered)
+        for x, y in keys.pairs.items():
+            node, colon, port = infos_a[x].name.partition(":")
+            if x != y:
+                yield SettingChange("signature", name, f"{word} name", x, y, "rename")
+            if _spec(infos_a[x]) != _spec(infos_b[y]):
+                yield SettingChange("signature", name, f"{word} {x}", _spec(infos_a[x]), _spec(infos_b[y]))
+            if partners.get(node, node) + colon + port != infos_b[y].name:
+                yield SettingChange("signature", name, f"{word} {x} tensor", infos_a[x].name, infos_b[y].name)
+        yield from (SettingChange("signature", name, f"{word} {x}", _spec(infos_a[x]), None) for x in keys.only_a)
+        yield from (SettingChange("signature", name, f"{word} {y}", None, _spec(infos_b[y])) for y in keys.only_b)
 
 
 def signature_changes(a: Graph, b: Graph, partners: Mapping[str, str]) -> Iterator[SettingChange]:

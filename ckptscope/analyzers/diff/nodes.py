@@ -6,11 +6,19 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from ckptscope.analyzers.diff.attributes import Unequal, compare_constants, default_value, shown_value, why_noise
+from ckptscope.analyzers.diff.attributes import (
+    RENUMBERED,
+    Unequal,
+    compare_constants,
+    default_value,
+    shown_value,
+    why_noise,
+)
 from ckptscope.analyzers.diff.bodies import ARGUMENT, RESULT, Body, function_stem, pair_nodes
 from ckptscope.analyzers.diff.pairing import unnumbered
 from ckptscope.analyzers.diff.result import ChangeKind, GraphChange, Noise, Value
 from ckptscope.analyzers.diff.scope import Scope, place_of
+from ckptscope.analyzers.diff.tensor_pairs import LARGE_ELEMENTS
 from ckptscope.analyzers.diff.values import Tolerance
 from ckptscope.errors import CkptscopeError
 from ckptscope.formats.schema import Message, message_class
@@ -66,7 +74,7 @@ class BodyComparison:
         self._taken = set(self._moved.values())
 
     def _note(self, node: Message, field: str, a: Value, b: Value, kind: ChangeKind = "cause") -> None:
-        if kind == "cause" and (self._is_derived or _DERIVED_NODE.search(node.name) or _is_object_list(node)):
+        if kind == "cause" and (self._is_derived or _DERIVED_NODE.search(node.name)):
             kind = "consequence"
         functions = self._a.function, self._b.function
         self._found.changes.append(GraphChange(self._stem, node.name, node.op, field, a, b, kind, *functions))
@@ -100,7 +108,7 @@ class BodyComparison:
             return
         if x.name != y.name:
             if x.op == ARGUMENT or _COUNTED_SCOPE.sub("", x.name) == _COUNTED_SCOPE.sub("", y.name):
-                self._dismiss(x, "node", x.name, y.name, "a name that is numbered anew")
+                self._dismiss(x, "node", x.name, y.name, RENUMBERED)
             else:
                 self._note(x, "node", x.name, y.name, "rename")
         if (ops := (self._a.op(x.name), self._b.op(y.name)))[0] != ops[1]:
@@ -145,38 +153,42 @@ class BodyComparison:
     def _compare_attributes(self, x: Message, others: Mapping[str, Message], other_op: str = "") -> None:
         for name in sorted({*x.attr, *others}):
             a, b = attribute(x, name), others[name] if name in others else None  # noqa: SIM401
-            if a is not None and b is not None and a.HasField("tensor") and b.HasField("tensor"):
-                unequal = self._compare_constants(x, a.tensor, b.tensor)
-            elif a is not None and b is not None and a == b:
-                continue
-            else:
-                unequal = Unequal(
+            kind: ChangeKind | None = None
+            if a is None or b is None:
+                unequal: Unequal | None = Unequal(
                     self._default(x.op, name) if a is None else shown_value(a),
                     self._default(other_op, name) if b is None else shown_value(b),
                 )
-            if unequal and unequal.a != unequal.b:
-                if why := why_noise(x.op, name, *unequal):
-                    self._dismiss(x, f"attr:{name}", *unequal, why)
-                else:
-                    self._note(x, f"attr:{name}", *unequal, self._attribute_kind(x, name, unequal, other_op))
+            elif a.HasField("tensor") and b.HasField("tensor"):
+                unequal, kind = self._compare_constants(x, a.tensor, b.tensor)
+            else:
+                unequal = None if a == b else Unequal(shown_value(a), shown_value(b))
+            if not unequal or unequal.a == unequal.b:
+                continue
+            if why := ("the list of saved objects" if _is_object_list(x) else why_noise(x.op, name, *unequal)):
+                self._dismiss(x, f"attr:{name}", *unequal, why)
+            else:
+                self._note(x, f"attr:{name}", *unequal, kind or self._attribute_kind(x, name, unequal, other_op))
 
-    def _compare_constants(self, node: Message, a: Message, b: Message) -> Unequal | None:
+    def _compare_constants(self, node: Message, a: Message, b: Message) -> tuple[Unequal | None, ChangeKind]:
         is_weight = self._a.function is None and node.name in self._found.frozen
-        if is_weight and a.dtype == b.dtype and a.tensor_shape == b.tensor_shape:
-            return None
+        is_alike = a.dtype == b.dtype and a.tensor_shape == b.tensor_shape
+        if is_weight and is_alike:
+            return None, "values"
         try:
-            return compare_constants((self._a.graph, self._b.graph), node.name, (a, b), self._found.tolerance)
+            unequal = compare_constants((self._a.graph, self._b.graph), node.name, (a, b), self._found.tolerance)
         except CkptscopeError as error:
             self._found.unreadable[node.name] = error
-            return None
+            unequal = None
+        if unequal and is_alike and (tensor := self._a.graph.tensor(node.name, a)).is_numeric:
+            is_initial = tensor.elements > 1 and node.name.endswith("/initial_value")
+            return unequal, "values" if is_initial or tensor.elements >= LARGE_ELEMENTS else "cause"
+        return unequal, "consequence" if is_weight else "cause"
 
     def _attribute_kind(self, node: Message, name: str, unequal: Unequal, other_op: str) -> ChangeKind:
         if name in _DERIVED_ATTRIBUTES or (node.op != other_op and None in unequal) or node.op == ARGUMENT:
             return "consequence"
-        is_name = name == "shared_name" or node.attr[name].HasField("func") if name in node.attr else False
+        is_name = name == "shared_name" or (name in node.attr and node.attr[name].HasField("func"))
         if is_name and (node.name in self._moved or unnumbered(str(unequal.a)) == unnumbered(str(unequal.b))):
             return "rename"
-        if name == "value" and self._a.function is None and node.name in self._found.frozen:
-            return "consequence"
-        is_array = isinstance(unequal.a, tuple) or str(unequal.b).endswith("other values")
-        return "values" if name == "value" and is_array and node.name.endswith("/initial_value") else "cause"
+        return "cause"

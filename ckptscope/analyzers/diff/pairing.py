@@ -60,3 +60,10 @@ class Pairing(Generic[Item]):
         for pair in found:
             self.add(*pair)
         return found
+
+    def match_in_order(self, key: Callable[[Item], Hashable], key_b: Callable[[Item], Hashable] | None = None) -> None:
+        """Pairs all that is free, if both sides have the same keys in the same order."""
+        pairs = list(zip(self.only_a, self.only_b, strict=True)) if len(self.only_a) == len(self.only_b) else []
+        if all(key(a) == (key_b or key)(b) for a, b in pairs):
+            for pair in pairs:
+                self.add(*pair)

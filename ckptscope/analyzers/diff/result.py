@@ -53,7 +53,7 @@ class Gap(NamedTuple):
     differing: int
     elements: int
     largest: float | None = None  # None for strings, and where only NaN or infinities differ
-    index: tuple[int, ...] | None = None  # of the largest difference
+    position: tuple[int, ...] | None = None  # of the largest difference
     not_finite: int = 0  # differences in which one value is NaN or infinite
 
 

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass
+from operator import attrgetter
 
 from ckptscope.analyzers.diff.pairing import Pairing, natural, unnumbered
 from ckptscope.formats.dtypes import is_float
@@ -13,7 +14,7 @@ from ckptscope.model.artifact import Artifact
 from ckptscope.model.graph import Graph, node_name
 from ckptscope.model.tensor import Tensor
 
-_LARGE_ELEMENTS = 256
+LARGE_ELEMENTS = 256  # A constant of this size is data, not a setting.
 _FROZEN_READ = re.compile(r"ReadVariableOp(_\d+)?(/resource)?$")
 _SAME_VARIABLE = {"depthwise_kernel": "kernel", "weights": "kernel", "biases": "bias"}
 
@@ -28,7 +29,7 @@ def frozen_weights(graph: Graph) -> dict[str, Tensor]:
         name: tensor
         for name, tensor in constants.items()
         if name in marked
-        or (tensor.is_numeric and tensor.elements >= _LARGE_ELEMENTS)
+        or (tensor.is_numeric and tensor.elements >= LARGE_ELEMENTS)
         or (not has_marks and is_float(tensor.dtype) and tensor.elements > 1)
     }
 
@@ -50,7 +51,8 @@ class Stock:
         tensors = sorted(artifact.tensors.values(), key=lambda tensor: natural(tensor.name))
         if keras and keras.layout == "named":
             order = {name: n for n, name in enumerate(name for layer in keras.layers for name in layer.weights)}
-            return cls(sorted(tensors, key=lambda tensor: order.get(tensor.name, len(order))), "named")
+            naming = "named model" if "model_weights" in keras.attributes else "named weights"
+            return cls(sorted(tensors, key=lambda tensor: order.get(tensor.name, len(order))), naming)
         if keras and keras.layout == "positional":
             # Where no layer's name is stored, a label only counts the layers of its class.
             return cls(tensors, "positional", any("name" in found for found in keras.attributes.values()))
@@ -71,9 +73,13 @@ def _match_endings(pairing: Pairing[Tensor]) -> None:
         pairing.match({tensor: ending if uses[ending] == 2 else None for tensor, ending in endings.items()}.get)
 
 
+def is_training_state(tensor: Tensor) -> bool:
+    return tensor.role in ("optimizer", "bookkeeping") or tensor.purpose in ("metric", "rng", "iterator")
+
+
 def _kind(tensor: Tensor) -> Hashable:
     """None for what is no part of the model itself: such tensors are alike in too many ways to pair by order."""
-    return None if tensor.role in ("optimizer", "bookkeeping") or tensor.purpose == "metric" else tensor.shape
+    return None if is_training_state(tensor) else tensor.shape
 
 
 def _match_order(pairing: Pairing[Tensor]) -> list[tuple[Tensor, Tensor]]:
@@ -85,15 +91,29 @@ def _match_order(pairing: Pairing[Tensor]) -> list[tuple[Tensor, Tensor]]:
     return by_class + pairing.match(lambda t: None if _kind(t) is None else (_variable(t), t.shape))
 
 
+def _match_shifted(pairing: Pairing[Tensor]) -> None:
+    """Where equal names mislead: an inserted layer shifts positional keys, and a second build the layers' numbers."""
+    sides = pairing.only_a, pairing.only_b
+    same_names, same_labels = (
+        set(map(get, sides[0])) == set(map(get, sides[1])) for get in (attrgetter("name"), attrgetter("label"))
+    )
+    if not same_names and not same_labels:
+        pairing.match_in_order(lambda tensor: (unnumbered(tensor.label), tensor.shape))
+    if same_labels or not same_names:
+        pairing.match(lambda tensor: (tensor.label, tensor.shape))
+
+
 def pair_tensors(a: Stock, b: Stock) -> tuple[Pairing[Tensor], list[tuple[Tensor, Tensor]]]:
     """The pairs, and those of them that rest on order and shape alone."""
     pairing, by_order = Pairing(a.tensors, b.tensors), []
+    if a.naming == b.naming:
+        _match_shifted(pairing)
     if a.naming == b.naming or {a.naming, b.naming} == {"frozen", "names"}:
         pairing.match(lambda tensor: tensor.name)
     if a.naming == b.naming:
         pairing.match(lambda tensor: (tensor.label, tensor.shape))
         _match_endings(pairing)
-        return pairing, pairing.match(lambda tensor: (unnumbered(tensor.label), tensor.shape))
+        return pairing, pairing.match(lambda tensor: (unnumbered(tensor.label), tensor.shape)) + _match_order(pairing)
     if not (a.has_own_labels and b.has_own_labels):
         by_order = _match_order(pairing)
     pairing.match(lambda tensor: tensor.label)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from ckptscope.analyzers.diff.result import Gap, Noise, TensorChange
 from ckptscope.analyzers.diff.scope import Scope
-from ckptscope.analyzers.diff.tensor_pairs import Stock, pair_tensors
+from ckptscope.analyzers.diff.tensor_pairs import Stock, is_training_state, pair_tensors
 from ckptscope.analyzers.diff.values import Tolerance, can_compare, value_gap
 from ckptscope.errors import CkptscopeError
 from ckptscope.model.progress import Progress
@@ -28,6 +28,7 @@ class TensorComparison:
     noise: list[Noise] = field(default_factory=list)
     paired_names: list[str] = field(default_factory=list)
     by_order: dict[str, str] = field(default_factory=dict)
+    only_training_state: bool = True  # whether no value of the model itself differs
     unreadable: dict[str, CkptscopeError] = field(default_factory=dict)
     left_out: list[Tensor] = field(default_factory=list)  # training state that one format keeps and the other does not
 
@@ -67,13 +68,10 @@ def _paired_change(a: Tensor, b: Tensor, gap: Gap | None, names_count: bool) -> 
         return change._replace(change="shape")
     if a.dtype != b.dtype:
         return change._replace(change="dtype")
-    if names_count and a.name != b.name:
+    # Keras 3 exports this list from a set, in any order.
+    if names_count and a.name != b.name and not a.name.startswith("_all_variables/"):
         return change._replace(change="name")
     return change if gap else None
-
-
-def _is_training_state(tensor: Tensor) -> bool:
-    return tensor.role in ("optimizer", "bookkeeping") or tensor.purpose in ("metric", "rng", "iterator")
 
 
 def compare_tensors(
@@ -101,10 +99,13 @@ def compare_tensors(
     for t in (t for t in (*pairing.only_a, *pairing.only_b) if scope.holds(t.name, t.label)):
         if t.purpose in _EXPORT_RECORDS:
             continue
-        if not same_naming and _is_training_state(t):
+        if not same_naming and is_training_state(t):
             found.left_out.append(t)
         elif t in pairing.only_a:
             found.changes.append(TensorChange(t.name, None, t.label, t.role, "only_a", t.dtype, None, t.shape, None))
         else:
             found.changes.append(TensorChange(t.name, t.name, t.label, t.role, "only_b", None, t.dtype, None, t.shape))
+    incidental = {tensor.name for tensor in (*a.tensors, *b.tensors) if is_training_state(tensor)}
+    found.changes.sort(key=lambda change: (change.change == "values", change.name in incidental))
+    found.only_training_state = all(change.name in incidental for change in found.changes if change.values)
     return found

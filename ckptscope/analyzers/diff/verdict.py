@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ckptscope.analyzers.diff.compare import Comparison
+from ckptscope.analyzers.diff.flaws import graph_flaws
 from ckptscope.analyzers.diff.folding import fold
 from ckptscope.analyzers.diff.result import Difference, FoldedChange, LiveRun, Side, TensorChange
+from ckptscope.analyzers.diff.scope import place_of
 from ckptscope.model.finding import Analysis, Finding
-from ckptscope.model.role import TENSOR_ROLES
 from ckptscope.model.wording import counted, listed
 
 
@@ -22,16 +23,14 @@ def _structure_sentence(found: Comparison, changes: Sequence[FoldedChange]) -> s
     return f"The structure differs{ways} at {leading[0].place} ({leading[0].text})"
 
 
-def _values_clause(found: Comparison, differing: Sequence[TensorChange], has_other_initial_values: bool) -> str:
+def _values_clause(found: Comparison, differing: Sequence[TensorChange], do_constants_differ: bool) -> str:
     if found.structure_only:
         return "values were left out"
     if differing and found.tensors:
-        what = (
-            "weights differ" if any(t.role in ("weight", "state") for t in differing) else "only training state differs"
-        )
+        what = "only training state differs" if found.tensors.only_training_state else "weights differ"
         return f"{what} ({len(differing):,} of {counted(len(found.tensors.paired_names), 'tensor')})"
-    if has_other_initial_values:
-        return "initial values differ"
+    if do_constants_differ:
+        return "the values of constants differ"
     if found.unreadable:
         return f"{counted(len(found.unreadable), 'tensor')} could not be read"
     if not found.tensors or not found.tensors.paired_names:
@@ -42,10 +41,18 @@ def _values_clause(found: Comparison, differing: Sequence[TensorChange], has_oth
     )
 
 
+def _live_sentence(live: LiveRun | None) -> str:
+    if live and live.first:
+        return f" When run, they first diverge at {place_of(live.first.function, live.first.node)}."
+    return "" if not live else " When run, their outputs differ." if live.outputs else " When run, they agree."
+
+
 def _read_findings(found: Comparison) -> Iterator[Finding]:
     by_cause: dict[tuple[str, str], list[str]] = {}
+    reported = {part.path for side in (found.a, found.b) for part in side.parts if part.state != "present"}
     for name, error in found.unreadable.items():
-        by_cause.setdefault((error.code, error.file), []).append(name)
+        if error.file not in reported:
+            by_cause.setdefault((error.code, error.file), []).append(name)
     for names in by_cause.values():
         message = f"{counted(len(names), 'tensor')} could not be compared: {found.unreadable[names[0]]}"
         yield Finding("unreadable-values", "error", message, tuple(names))
@@ -56,39 +63,38 @@ def _live_findings(live: LiveRun | None) -> Iterator[Finding]:
         message = f"In TensorFlow {live.tensorflow} the models first diverge at {live.first.node}."
         yield Finding("runs-diverge", "error", message, (live.first.node,))
     elif live and live.outputs:
-        message = f"In TensorFlow {live.tensorflow} the outputs differ, though every node that both have agrees."
+        message = f"In TensorFlow {live.tensorflow} the outputs differ, though every node that was compared agrees."
         yield Finding("runs-diverge", "error", message, tuple(live.outputs))
 
 
 def judge(found: Comparison, live: LiveRun | None = None) -> Analysis[Difference]:
     graph = found.graph_changes
     tensors = found.tensors.changes if found.tensors else []
-    tensors = sorted(
-        tensors, key=lambda t: (t.change == "values", TENSOR_ROLES.index(t.role) if t.role != "state" else 0)
-    )
     folded = fold(graph, found.settings, tensors)
     structural = [change for change in folded if change.kind != "values"]
     differing = [tensor for tensor in tensors if tensor.values]
-    initial = [change.node for change in graph if change.kind == "values"]
+    constants = [change.node for change in graph if change.kind == "values"]
     findings = [*_read_findings(found), *_live_findings(live)]
+    for x, y, _ in found.graphs:
+        findings += [*graph_flaws(x, found.a.path), *graph_flaws(y, found.b.path)]
     if structural:
         places = [change.node or change.function or "" for change in graph if change.kind != "values"]
         places += [change.name for change in found.settings] + [t.name for t in tensors if t.change != "values"]
         message = f"The structure differs in {counted(sum(change.places for change in structural), 'place')}."
         findings.append(Finding("structure-differs", "error", message, tuple(dict.fromkeys(places))))
-    if differing or initial:
-        labels = [tensor.label for tensor in differing] + initial
+    if differing or constants:
+        labels = [tensor.label for tensor in differing] + constants
         message = f"The values differ in {counted(len(labels), 'tensor')}: {listed(labels, 2)}."
-        findings.append(Finding("values-differ", "error", message, (*(t.name for t in differing), *initial)))
+        findings.append(Finding("values-differ", "error", message, (*(t.name for t in differing), *constants)))
     within = f" within {listed(found.scope.names)}" if found.scope.names else ""
-    structure, values = _structure_sentence(found, structural), _values_clause(found, differing, bool(initial))
+    structure, values = _structure_sentence(found, structural), _values_clause(found, differing, bool(constants))
     is_known = found.tensors is not None and not found.structure_only and not found.unreadable
     result = Difference(
-        summary=f"{structure}; {values}." if structural else f"{structure}{within}, {values}.",
+        summary=(f"{structure}; {values}." if structural else f"{structure}{within}, {values}.") + _live_sentence(live),
         a=Side(found.a.path, found.a.kind, found.a.producer),
         b=Side(found.b.path, found.b.kind, found.b.producer),
         same_structure=not structural,
-        same_values=False if differing or initial else True if is_known else None,
+        same_values=False if differing or constants else True if is_known else None,
         changes=folded,
         graph=tuple(sorted(graph, key=lambda change: change.kind != "cause")),
         settings=tuple(found.settings),

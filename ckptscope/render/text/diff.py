@@ -25,8 +25,9 @@ def _draw_changes(page: Page, result: Difference) -> None:
         page.heading("Changes that follow from those")
         page.table([], following, _change_cells)
     elif following:
-        count = counted(sum(change.places for change in following), "more change")
-        page.text(f"… and {count} that follow from these (--all shows them)", indent=2, style="dim")
+        count, first = counted(sum(change.places for change in following), "change"), following[0]
+        text = f"… and {count} as a consequence, such as {first.place}: {first.text} (--all shows them)"
+        page.text(text, indent=2, hanging=2, style="dim")
     if result.graph and page.everything:
         page.heading("Every change of a node")
         page.table([], result.graph, lambda c: [place_of(c.function_a or c.function_b, c.node), change_text(c)])
@@ -36,8 +37,9 @@ def _draw_live(page: Page, live: LiveRun) -> None:
     weights = ", both with A's weights" if live.weights == "a" else ""
     page.heading(f"Run in TensorFlow {live.tensorflow} on {live.inputs or 'made-up input'}{weights}")
     if first := live.first:
-        shapes = ["not computed" if s is None else shape_text(s) for s in (first.shape_a, first.shape_b)]
-        how = gap_text(first.values) if first.values else " → ".join(shapes)
+        how = gap_text(first.values) if first.values else f"{shape_text(first.shape_a)} → {shape_text(first.shape_b)}"
+        if None in (first.shape_a, first.shape_b):
+            how = f"it ran only in {'A' if first.shape_b is None else 'B'}"
         run = f", run {first.run + 1:,}" if first.run else ""
         page.text(
             f"First to diverge: {place_of(first.function, first.node)} ({first.op}{run}): {how}.", indent=2, hanging=2
