@@ -1,0 +1,1 @@
+"""What a graph takes, gives and costs: `wiring` orders it, `tracing` infers its shapes, `measure` adds them up."""

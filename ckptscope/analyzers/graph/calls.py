@@ -1,0 +1,165 @@
+"""Follows calls, branches and loops into their functions."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ckptscope.analyzers.graph import shapes
+from ckptscope.analyzers.graph.evaluation import assign
+from ckptscope.analyzers.graph.loops import count_trips
+from ckptscope.analyzers.graph.steps import BRANCH_RESULT, LOOP_VARIABLE, Loop, Place, Step, Value
+from ckptscope.analyzers.graph.wiring import MISSING, Wiring
+from ckptscope.errors import LimitError
+
+if TYPE_CHECKING:
+    from ckptscope.analyzers.graph.tracing import Trace, Trouble
+
+MAX_CALL_DEPTH = 64
+MAX_INLINED_NODES = 500_000  # each call counts, and each pass over a loop's body
+MAX_EXTRA_OUTPUTS = 2_000_000
+_PLAIN_CALLS = {"PartitionedCall": "f", "StatefulPartitionedCall": "f", "TPUPartitionedCall": "f", "BatchFunction": "f"}
+_BRANCH_OPS = frozenset({"If", "StatelessIf", "Case", "StatelessCase"})
+_LOOP_OPS = frozenset({"While", "StatelessWhile"})
+CALL_OPS = frozenset(_PLAIN_CALLS) | _BRANCH_OPS | _LOOP_OPS
+_UNNAMED_CALL = re.compile(r"(^|(?<=/))(Stateful)?PartitionedCall(_\d+)?/$")
+_MOST_PASSES = 8
+
+
+class _NotFollowedError(Exception):
+    """The call stays one step of unknown cost."""
+
+
+class Calls:
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        self._wirings: dict[str, Wiring] = {}
+        self._sizes: dict[str, int] = {}
+        self._nodes_left, self._outputs_left = MAX_INLINED_NODES, MAX_EXTRA_OUTPUTS
+
+    def spend(self, outputs: int) -> None:
+        self._outputs_left -= outputs
+        if self._outputs_left < 0:
+            path = self._trace.graph.file.file.path
+            raise LimitError(path, f"its nodes claim more outputs than the limit of {MAX_EXTRA_OUTPUTS:,}")
+
+    def follow(self, step: Step) -> None:
+        """Replaces the step's outputs by those of its function."""
+        start = len(self._trace.steps)
+        try:
+            if step.op in _LOOP_OPS:
+                results = self._loop(step)
+            elif step.op in _BRANCH_OPS:
+                results = self._branch(step)
+            else:
+                function = step.attr("f") if step.op in _PLAIN_CALLS else step.op
+                results = self._inline(step, function, step.inputs, step.loop)
+        except _NotFollowedError:
+            del self._trace.steps[start:]
+            return
+        step.outputs[: len(results)] = results
+        step.after = [*step.after, *(inner for inner in self._trace.steps[start:] if _has_effect(inner, step))]
+        step.op = f"({step.op})"
+
+    def _refuse(self, trouble: Trouble, subject: str) -> _NotFollowedError:
+        self._trace.troubles[trouble][subject] = None
+        return _NotFollowedError()
+
+    def _inlined_size(self, name: str, depth: int = 0) -> int:
+        """Known beforehand, so that calls which double at each level are refused at once."""
+        functions = self._trace.graph.functions
+        if name not in self._sizes and name in functions and depth < MAX_CALL_DEPTH:
+            self._sizes[name] = 0  # what a recursive call adds
+            nodes = functions[name].node_def
+            called = [n.attr["f"].func.name if n.op in _PLAIN_CALLS and "f" in n.attr else n.op for n in nodes]
+            self._sizes[name] = len(nodes) + sum(self._inlined_size(c, depth + 1) for c in called if c in functions)
+        return self._sizes.get(name, 0)
+
+    def _inline(self, call: Step, name: object, arguments: Sequence[Value], loop: Loop | None) -> list[Value]:
+        trace, outer = self._trace, call.place
+        if not isinstance(name, str) or (function := trace.graph.functions.get(name)) is None:
+            raise self._refuse("missing function", str(name))
+        if name in outer.functions:
+            raise self._refuse("recursion", name)
+        if len(outer.calls) >= MAX_CALL_DEPTH or self._inlined_size(name) > self._nodes_left:
+            raise self._refuse("too large", name)
+        if (wiring := self._wirings.get(name)) is None:
+            wiring = self._wirings[name] = Wiring.of_function(function, trace.definitions)
+        self._nodes_left -= len(wiring.nodes)
+        own = call.node.name  # type: ignore[union-attr]
+        # The nodes of a loop or a branch often carry its name already.
+        is_prefixed = bool(wiring.names) and wiring.names[-1].startswith(own + "/")
+        prefix = outer.prefix if is_prefixed else _UNNAMED_CALL.sub("", call.name + "/")
+        place = Place(name, (*outer.calls, own), (*outer.functions, name), prefix, loop)
+        done = trace.run(wiring, place, arguments, wiring.order)
+        results = []
+        for output in function.signature.output_arg:
+            edge = wiring.edge(function.ret.get(output.name, ""))
+            if edge[0] == MISSING:
+                trace.troubles["dangling"][f"the result {output.name} of {name}"] = None
+            results.append(trace.fetch(edge, done, arguments, place))
+        return results
+
+    def _joint(self, call: Step, op: str, inputs: list[Value], loop: Loop | None) -> Value:
+        step = Step(call.name, op, inputs, call.place, loop)
+        step.outputs = [Value(step, 0)]
+        assign(step.outputs[0], inputs[0])
+        self._trace.steps.append(step)
+        return step.outputs[0]
+
+    def _branch(self, step: Step) -> list[Value]:
+        names = step.attr("branches") if "Case" in step.op else [step.attr("else_branch"), step.attr("then_branch")]
+        if not step.inputs or not names or not isinstance(names, list):
+            raise self._refuse("missing function", step.name)
+        selector = step.inputs[0]
+        if isinstance(chosen := selector.scalar, int):
+            names = [names[chosen if 0 <= chosen < len(names) else -1]]
+        branches = [self._inline(step, name, step.inputs[1:], step.loop) for name in names]
+        results = []
+        for options in zip(*branches, strict=False):
+            value = self._joint(step, BRANCH_RESULT, [*options, selector], step.loop)
+            value.step.passes_on = len(options) == 1
+            for other in options[1:]:
+                _widen(value, other)
+            results.append(value)
+        return results
+
+    def _loop(self, step: Step) -> list[Value]:
+        steps, loop = self._trace.steps, Loop(step.name, step.loop)
+        variables = [self._joint(step, LOOP_VARIABLE, [value], loop) for value in step.inputs]
+        start = len(steps)
+        for passes_left in reversed(range(_MOST_PASSES)):
+            del steps[start:]
+            if not passes_left:
+                for variable in variables:
+                    variable.shape = variable.content = None
+            following = self._inline(step, step.attr("body"), variables, loop)
+            changes = [_widen(variable, value) for variable, value in zip(variables, following, strict=False)]
+            if not any(changes):
+                break
+        condition = self._inline(step, step.attr("cond"), variables, loop)[:1]
+        for variable, value in zip(variables, following, strict=False):
+            variable.step.inputs += [value, *condition]
+        for variable, value in zip(variables, following, strict=False):
+            variable.step.passes_on = value.origin() is variable
+        if condition:
+            count_trips(loop, condition[0])
+        return variables
+
+
+def _has_effect(inner: Step, call: Step) -> bool:
+    is_direct = len(inner.place.calls) == len(call.place.calls) + 1
+    return is_direct and inner.node is not None and (not inner.outputs or inner.is_joint)
+
+
+def _widen(value: Value, other: Value) -> bool:
+    """Keeps in `value` only what holds for `other` too. True if that loses something."""
+    shape = shapes.either(value.shape, other.shape)
+    changed = shape != value.shape
+    if value.content is not None and (other.content is None or not np.array_equal(value.content, other.content)):
+        value.content, changed = None, True
+    value.shape = shape
+    return changed

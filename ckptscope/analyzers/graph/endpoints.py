@@ -1,0 +1,209 @@
+"""Finds the outputs of a graph that has no signature.
+
+The model is what the inputs' values flow through, less the machinery of training, saving and logging. Its outputs
+are the places where that flow ends.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from ckptscope.analyzers.graph import shapes
+from ckptscope.analyzers.graph.feeding import SOURCE_OPS, is_setting
+from ckptscope.analyzers.graph.result import Candidate
+from ckptscope.analyzers.graph.rules.layout import SHAPE_OPS
+from ckptscope.analyzers.graph.wiring import Definitions, Edge, Wiring
+from ckptscope.formats.dtypes import dtype_name, is_float
+from ckptscope.model.graph import VARIABLE_OPS, Graph, attribute, node_name
+
+_GRADIENT_SCOPE = re.compile(r"(?:^|/)(?:gradients|gradient_tape)(?:_\d+)?/(?:(.+?)_grad(?:_\d+)?/)?")
+_LOSS_SCOPE = re.compile(
+    r"(^|[/_])(loss|losses|cost|xent|xentropy|cross_?entropy|accuracy|metrics|regularizer)(_\d+)?(/|$)", re.IGNORECASE
+)
+_OUTPUT_NAME = re.compile(r"logit|prob|pred(?!_id)|output|score|class|embedding|detection|result", re.IGNORECASE)
+_LOSS_OP = re.compile(r"CrossEntropy|Loss|^InTopK|Grad(V\d)?$|BackpropFilter")
+_UPKEEP_OP = re.compile(r"Assign|Apply|^(Resource)?Scatter(?!Nd$)|Summary|^Restore|Initialized|^Queue(?!Deq)|Dataset")
+_REDUCING_OPS = frozenset({"Sum", "Mean", "L2Loss"})
+_ADDING_OPS = frozenset({"Add", "AddV2", "AddN"})
+# What lies between a model's answer and its loss, or hangs on it unused.
+_TRIMMING_OPS = _REDUCING_OPS | _ADDING_OPS | {
+    "Reshape", "Squeeze", "ExpandDims", "Transpose", "Identity", "StopGradient", "Cast", "StridedSlice", "Slice",
+    "Unpack", "GatherV2", "GatherNd", "Log", "Log1p", "Exp", "LogSoftmax", "Neg", "Abs", "Square", "Sqrt", "Pow", "Mul",
+    "Sub", "Div", "RealDiv", "DivNoNan", "SquaredDifference", "Maximum", "Minimum", "ClipByValue", "Max", "Round",
+    "Select", "SelectV2", "Greater", "GreaterEqual", "Less", "Equal", "NotEqual", "ArgMax", "TopKV2", "CheckNumerics",
+}  # fmt: skip
+_ANSWERING_OPS = frozenset({"Softmax", "LogSoftmax", "Sigmoid", "ArgMax", "TopKV2"})
+_LEFTOVER_OPS = frozenset({"Exit", "Switch", "RefSwitch", "TensorArraySizeV3", "IsNan", "IsFinite"})
+_MOST_STEPS_BACK = 32
+
+
+class Inferred(NamedTuple):
+    outputs: list[int]
+    candidates: list[Candidate]
+    labels: list[Edge]
+
+
+def infer_outputs(graph: Graph, wiring: Wiring, definitions: Definitions) -> Inferred:
+    return _Flow(graph, wiring, definitions).ends()
+
+
+def _closure(seeds: Iterable[int], neighbours: Callable[[int], Iterable[int]]) -> set[int]:
+    found = set(seeds)
+    pending = list(found)
+    while pending:
+        for other in neighbours(pending.pop()):
+            if other not in found:
+                found.add(other)
+                pending.append(other)
+    return found
+
+
+class _Flow:
+    def __init__(self, graph: Graph, wiring: Wiring, definitions: Definitions) -> None:
+        self.wiring, self.ops, self.names = wiring, wiring.ops, wiring.names
+        self.users: list[list[int]] = [[] for _ in self.ops]
+        self.source_users: dict[Edge, list[int]] = {}
+        for number, edges in enumerate(wiring.inputs):
+            for edge in [*edges, wiring.back_edges[number]] if number in wiring.back_edges else edges:
+                if edge[0] >= 0:
+                    self.users[edge[0]].append(number)
+                    if self.ops[edge[0]] in SOURCE_OPS and not self._is_setting(edge[0]):
+                        self.source_users.setdefault(edge, []).append(number)
+        self.position = {number: position for position, number in enumerate(wiring.order)}
+        self.awaited = {source for sources in wiring.controls.values() for source in sources}
+
+        kinds = set(self.ops)
+        silent = {op for op in kinds if _UPKEEP_OP.search(op) or ((known := definitions(op)) and not known.outputs)}
+        scopes = [(number, found) for number, name in enumerate(self.names) if (found := _GRADIENT_SCOPE.search(name))]
+        self.gradients = {number for number, _ in scopes}
+        self.differentiated = {wiring.numbers.get(found[1]) for _, found in scopes if found[1]}
+        self.upkeep = self._downstream([*self._with_op(silent), *self.gradients])
+
+        self.fed = self._downstream(user for users in self.source_users.values() for user in users)
+        self.layers = self._layers()
+        losses = graph.collection("losses")
+        marked = {wiring.numbers.get(node_name(name)) for name in losses.node_list.value} if losses else set()
+        named = (n for n, name in enumerate(self.names) if _LOSS_SCOPE.search(name) and n not in self.layers)
+        seeds = {*self._with_op({op for op in kinds if _LOSS_OP.search(op)}), *(n for n in marked if n is not None)}
+        seeds.update(number for number in named if number in self.fed)
+        self.labels = self._labels(seeds | self.gradients)
+        self.losses = self._downstream([*seeds, *(user for edge in self.labels for user in self.source_users[edge])])
+        self.learned = self._downstream(self.layers)
+
+    def _with_op(self, ops: set[str] | frozenset[str]) -> list[int]:
+        return [number for number, op in enumerate(self.ops) if op in ops]
+
+    def _is_setting(self, number: int) -> bool:
+        shape = attribute(self.wiring.nodes[number], "shape")
+        return shape is not None and is_setting(self.names[number], shapes.from_proto(shape.shape))
+
+    def _downstream(self, seeds: Iterable[int]) -> set[int]:
+        """Where values flow. To ask for a shape is not to use the values, and an input starts afresh."""
+
+        def carrying(numbers: Iterable[int]) -> list[int]:
+            return [n for n in numbers if self.ops[n] not in SHAPE_OPS and self.ops[n] not in SOURCE_OPS]
+
+        return _closure(carrying(seeds), lambda number: carrying(self.users[number]))
+
+    def _upstream(self, seeds: Iterable[int]) -> set[int]:
+        return self.wiring.ancestors(seeds, controls=False, stop=SHAPE_OPS | SOURCE_OPS)
+
+    def _holds_weights(self, number: int) -> bool:
+        node = self.wiring.nodes[number]
+        dtype, value = attribute(node, "dtype"), attribute(node, "value")
+        is_real = dtype is not None and is_float(dtype_name(dtype.type))
+        return is_real and (value is None or len(value.tensor.tensor_shape.dim) > 0)
+
+    def _layers(self) -> set[int]:
+        """The nodes where a weight meets the data."""
+        stored = list(filter(self._holds_weights, self._with_op(VARIABLE_OPS)))
+        weights = _closure(
+            stored or filter(self._holds_weights, self._with_op({"Const"})),
+            lambda number: (
+                user
+                for user in self.users[number]
+                if user not in self.fed and self.ops[user] not in _REDUCING_OPS and self.ops[user] not in SHAPE_OPS
+            ),
+        )
+        return {user for weight in weights for user in self.users[weight] if user in self.fed} - self.upkeep
+
+    def _labels(self, training: set[int]) -> list[Edge]:
+        """The inputs that reach the loss, but no layer."""
+        if not training or not self.layers:
+            return []
+        before_layers, before_loss = self._upstream(self.layers), self._upstream(training)
+        return [
+            edge
+            for edge, users in self.source_users.items()
+            if not before_loss.isdisjoint(users)
+            and before_layers.isdisjoint(user for user in users if self.ops[user] not in SHAPE_OPS)
+        ]
+
+    def _is_named_output(self, number: int) -> bool:
+        return bool(_OUTPUT_NAME.search(self.names[number].rpartition("/")[2]))
+
+    def _head(self, number: int) -> int:
+        """The answer that a node merely reshapes or scores."""
+        for _ in range(_MOST_STEPS_BACK):
+            sources = [source for source in self.wiring.sources(number) if source in self.learned]
+            joins_branches = len(sources) > 1 and self.ops[number] in _ADDING_OPS
+            if not sources or number in self.layers or self.ops[number] not in _TRIMMING_OPS:
+                break
+            if self._is_named_output(number) or (joins_branches and self.ops[sources[0]] not in _TRIMMING_OPS):
+                break
+            number = max(sources, key=self.position.__getitem__)
+        return number
+
+    def _is_clear_end(self, number: int) -> bool:
+        op = self.ops[number]
+        own = re.sub(r"_\d+$|_", "", self.names[number].rpartition("/")[2]).lower()
+        is_unnamed = op.lower().startswith(own) or own in ("truediv", "unstack", "value")
+        return op in _ANSWERING_OPS or op not in _TRIMMING_OPS or not is_unnamed
+
+    def ends(self) -> Inferred:
+        machinery = self.upkeep | self.losses
+        model = (self.fed & self.learned) - machinery or self.fed - machinery
+        if not model:
+            idle = {"Const", "NoOp", "PlaceholderWithDefault", *VARIABLE_OPS, *SOURCE_OPS, *SHAPE_OPS}
+            reads = {n for n, name in enumerate(self.names) if name.endswith(("/read", "/ReadVariableOp"))}
+            model = set(range(len(self.ops))) - machinery - reads - set(self._with_op(idle))
+        doubts: dict[int, str] = {}
+        clear, unclear, scored = [], [], []
+        for number in sorted(model):
+            users = self.users[number]
+            is_unused = not users and number not in self.awaited
+            is_only_logged = bool(users) and all("Summary" in self.ops[user] for user in users)
+            if is_unused and self.ops[number] in _LEFTOVER_OPS and not self._is_named_output(number):
+                doubts[number] = "an unused result of a loop or a branch"
+            elif (is_unused and number in self.differentiated) or any(
+                user in self.losses and user not in self.upkeep for user in users
+            ):
+                scored.append(self._head(number))
+            elif is_unused or (is_only_logged and self.ops[number] in _ANSWERING_OPS):
+                (clear if self._is_clear_end(number) else unclear).append(number)
+        covered = self._upstream(clear)
+        outputs = clear + [number for number in unclear if self._head(number) not in covered]
+        covered = self._upstream([*outputs, *(source for head in scored for source in self.wiring.sources(head))])
+        outputs += [head for head in dict.fromkeys(scored) if head not in covered]
+
+        ranked = dict.fromkeys(scored, "feeds the loss")
+        for number in outputs:
+            if self.ops[number] in _ANSWERING_OPS:
+                for source in self.wiring.sources(number)[:1]:
+                    ranked.setdefault(source, f"is what {self.names[number]} is computed from")
+        others = sorted(unclear, reverse=True), sorted(self.fed - machinery - model, reverse=True)
+        ranked.update({n: "unused, and adds no layer to an output" for n in others[0] if n not in ranked})
+        ranked.update(doubts)
+        ranked.update({n: "unused, and depends on no weight" for n in others[1] if not self.users[n]})
+        unused_losses = (n for n in self.losses - self.upkeep if self.upkeep.issuperset(self.users[n]))
+        ranked.update(dict.fromkeys(sorted(filter(self._is_total, unused_losses)), "a loss or a metric"))
+        outputs = outputs or list(ranked)[:1]
+        chosen = set(outputs)
+        candidates = [Candidate(self.names[n], self.ops[n], why) for n, why in ranked.items() if n not in chosen]
+        return Inferred(sorted(chosen), candidates, self.labels)
+
+    def _is_total(self, number: int) -> bool:
+        is_end = all(self.ops[user] in SHAPE_OPS or "Summary" in self.ops[user] for user in self.users[number])
+        return is_end and number in self.fed and number not in self.awaited

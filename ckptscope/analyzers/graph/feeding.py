@@ -1,0 +1,74 @@
+"""The shapes with which a graph is fed."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ckptscope.analyzers.graph import shapes
+from ckptscope.analyzers.graph.shapes import MaybeShape
+from ckptscope.analyzers.graph.steps import INPUT, Step, Value
+from ckptscope.formats.dtypes import Shape
+
+PLACEHOLDER_OPS = frozenset({"Placeholder", "PlaceholderV2"})
+# The model starts here. What lies behind them is the input pipeline.
+SOURCE_OPS = PLACEHOLDER_OPS | {
+    "IteratorGetNext", "IteratorGetNextSync", "MultiDeviceIteratorGetNextFromShard", "OptionalGetValue",
+    "QueueDequeue", "QueueDequeueV2", "QueueDequeueMany", "QueueDequeueManyV2", "QueueDequeueUpTo",
+    "QueueDequeueUpToV2", "InfeedDequeue", "InfeedDequeueTuple", "Unstage",
+}  # fmt: skip
+_TRAINING_FLAG = re.compile(r"train|phase", re.IGNORECASE)
+_SETTING = re.compile(r"train(ing)?(_\d+)?$|phase|keep|drop|rate|temperature|(^|[/_])lr($|_)", re.IGNORECASE)
+_LAST_PRODUCER_WITHOUT_SCALARS = 21  # until then, a placeholder's empty shape meant any shape
+
+
+def is_setting(name: str, shape: MaybeShape) -> bool:
+    """Whether an input is a knob such as `keep_prob`, which graphs often declare without a shape."""
+    return not shape and bool(_SETTING.search(name))
+
+
+@dataclass
+class Feeding:
+    """Tensors are spelled `node:index`."""
+
+    batch: int = 1
+    given: dict[str, Shape] = field(default_factory=dict)  # by the user
+    declared: dict[str, MaybeShape] = field(default_factory=dict)  # by the signature
+    use_stored_shapes: bool = True
+
+    def __post_init__(self) -> None:
+        self.nodes = {tensor.rpartition(":")[0] for tensor in (*self.given, *self.declared)}
+
+
+@dataclass(eq=False)
+class Fed:
+    tensor: str
+    value: Value
+    declared: MaybeShape
+    assumed_false: bool
+
+
+def feed(step: Step, feeding: Feeding, producer: int) -> list[Fed]:
+    """Replaces each output of a top-level step that is an input of the model by one that depends on nothing."""
+    fed = []
+    for index, computed in enumerate(step.outputs):
+        tensor = f"{step.name}:{index}"
+        if step.op not in SOURCE_OPS and tensor not in feeding.given and tensor not in feeding.declared:
+            continue
+        own = computed.shape
+        if own == () and step.op == "Placeholder" and 0 < producer <= _LAST_PRODUCER_WITHOUT_SCALARS:
+            own = None
+        declared = shapes.refined(own, feeding.declared.get(tensor))
+        shape = feeding.given.get(tensor, () if is_setting(step.name, declared) else declared)
+        if shape and shape[0] is None and tensor not in feeding.given:
+            shape = (feeding.batch, *shape[1:])
+        source = Step(computed.name, INPUT, [], step.place, node=step.node)
+        value = Value(source, 0, computed.dtype, shapes.refined(shape, declared), container=computed.container)
+        source.outputs, step.outputs[index] = [value], value
+        is_flag = value.dtype == "bool" and value.shape == () and bool(_TRAINING_FLAG.search(step.name))
+        if is_flag:
+            value.content = np.array(False, object)
+        fed.append(Fed(tensor, value, declared, is_flag))
+    return fed

@@ -1,0 +1,120 @@
+"""What is wrong with a graph, and what its figures leave out."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from ckptscope.analyzers.graph import shapes
+from ckptscope.analyzers.graph.calls import CALL_OPS, MAX_CALL_DEPTH, MAX_INLINED_NODES
+from ckptscope.analyzers.graph.costs import Costs
+from ckptscope.analyzers.graph.request import Request
+from ckptscope.analyzers.graph.result import Endpoint, LoopRow
+from ckptscope.analyzers.graph.rules import RULES
+from ckptscope.analyzers.graph.steps import BRANCH_RESULT, MERGE_OPS, Step
+from ckptscope.analyzers.graph.tracing import Trace, Trouble
+from ckptscope.model.finding import Finding, Severity
+from ckptscope.model.wording import command, counted, listed, shape_text
+from ckptscope.releases import addon_package, newest_op
+
+_EXPORT_AGAIN = "Export the graph again; it was cut or edited after TensorFlow wrote it."
+_TROUBLES: dict[Trouble, tuple[str, Severity, str, str | None]] = {
+    "dangling": (
+        "dangling-input", "error", "Inputs name nothing in the graph, so TensorFlow will not import it", _EXPORT_AGAIN,
+    ),
+    "cycle": ("graph-cycle", "error", "Nodes depend on themselves outside any loop, and can never run", _EXPORT_AGAIN),
+    "missing function": ("missing-function", "error", "The graph calls functions that it lacks", _EXPORT_AGAIN),
+    "recursion": ("recursive-function", "warning", "Functions call themselves, and are counted once", None),
+    "too large": (
+        "calls-not-followed",
+        "warning",
+        f"Calls past the limits of {MAX_CALL_DEPTH} levels and {MAX_INLINED_NODES:,} inlined nodes are not counted",
+        None,
+    ),
+}  # fmt: skip
+_EXAMPLE_SIZES = {4: 224, 2: 1024}  # by rank: an image, a signal
+_EXAMPLE_LENGTH = 128
+
+
+def structure_findings(trace: Trace, lost: Iterable[str]) -> Iterator[Finding]:
+    trace.troubles["dangling"].update(dict.fromkeys(lost))
+    for trouble, (code, severity, text, fix) in _TROUBLES.items():
+        if subjects := tuple(trace.troubles[trouble]):
+            yield Finding(code, severity, f"{text}: {listed(subjects)}.", subjects, fix)
+
+
+def conflict_findings(conflicts: Mapping[str, str]) -> Iterator[Finding]:
+    for name, cause in itertools.islice(conflicts.items(), 1):
+        others = f" Nor do they at {counted(len(conflicts) - 1, 'other place')}." * (len(conflicts) > 1)
+        fix = "Give each input a shape that the model takes, with --input NAME=SHAPE."
+        text = f"The shapes do not fit at {name}: {cause}.{others}"
+        yield Finding("shape-conflict", "warning", text, tuple(conflicts), fix)
+
+
+def op_findings(trace: Trace, needed: Sequence[Step], path: str) -> Iterator[Finding]:
+    yield from conflict_findings({step.name: step.conflict for step in needed if step.conflict})
+    ruleless = {step.op for step in needed if step.op not in RULES and not step.is_joint}
+    ruleless -= {*CALL_OPS, *trace.graph.functions}
+    if foreign := tuple(sorted(op for op in ruleless if newest_op(op) is None)):
+        packages = sorted({package for op in foreign if (package := addon_package(op))})
+        text = f"No TensorFlow release defines {listed(foreign)}, whose cost is left out."
+        text += f" See the package {listed(packages)}." if packages else ""
+        fix = f"{command('compat', path)} says what it takes to load the graph."
+        yield Finding("unknown-op", "warning", text, foreign, f"The command {fix}")
+    if plain := tuple(sorted(ruleless.difference(foreign))):
+        yield Finding("op-not-costed", "note", f"There is no rule for the shapes and cost of {listed(plain)}.", plain)
+
+
+def input_findings(inputs: Sequence[Endpoint], request: Request, path: str, *, is_short: bool) -> Iterator[Finding]:
+    """`is_short` says that some costs or shapes are unknown."""
+    if is_short and (open_ := [one for one in inputs if not shapes.is_known(one.shape)]):
+        examples = {
+            one.name: tuple(_example_size(one) if size is None else size for size in one.shape)
+            for one in open_
+            if one.shape is not None
+        }
+        described = listed(f"{one.name} ({shape_text(one.shape)})" for one in open_)
+        text = f"The figures leave out what depends on the open sizes of {described}."
+        if len(examples) == len(open_):
+            text, fix = f"{text} The sizes in this command are examples.", request.command(path, examples)
+        else:
+            fix = "Give each of them a shape with --input NAME=SHAPE."
+        yield Finding("input-size-unknown", "warning", text, tuple(one.name for one in open_), fix)
+    if changed := [one for one in inputs if not shapes.agree(one.shape, one.declared_shape)]:
+        described = listed(f"{one.name} as {shape_text(one.declared_shape)}" for one in changed)
+        text = f"The file declares {described}. TensorFlow would refuse the shape that was measured."
+        yield Finding("input-shape-overridden", "note", text, tuple(one.name for one in changed))
+    if request.batch and (batch := batch_of(inputs, request)) != request.batch:
+        text = f"The inputs' shapes fix the batch at {batch}, so --batch {request.batch} has no effect."
+        yield Finding("batch-is-fixed", "warning", text, fix="Override a shape with --input NAME=SHAPE.")
+
+
+def _example_size(endpoint: Endpoint) -> int:
+    is_real = "float" in (endpoint.dtype or "") or endpoint.dtype == "uint8"
+    return _EXAMPLE_SIZES.get(len(endpoint.shape or ()), _EXAMPLE_LENGTH) if is_real else _EXAMPLE_LENGTH
+
+
+def batch_of(inputs: Sequence[Endpoint], request: Request) -> int:
+    """The batch that the figures are for: the one asked for, unless no input's first size is that."""
+    asked, firsts = request.batch or 1, [one.shape[0] for one in inputs if one.shape]
+    return asked if asked in firsts else firsts[0] or asked if firsts else asked
+
+
+def gaps(trace: Trace, costs: Costs, loops: Sequence[LoopRow]) -> Iterator[str]:
+    if uncosted := [row for row in costs.rows.values() if row.flops is None]:
+        ops = listed(dict.fromkeys(row.op for row in uncosted))
+        yield f"the cost of {counted(len(uncosted), 'node')} ({ops}), for want of a shape or a rule"
+    if endless := [loop.name for loop in loops if loop.trips is None]:
+        yield f"how often {listed(endless)} repeats; one trip is counted"
+    if early := [loop.name for loop in loops if loop.trips is not None and loop.may_stop_early]:
+        yield f"whether {listed(early)} stops early; every trip up to the limit is counted"
+    if undecided := [step.name.removesuffix("/Merge") for step in costs.needed if _is_undecided(step)]:
+        yield f"which branch of {listed(dict.fromkeys(undecided))} runs; all are counted"
+    needed = set(costs.needed)
+    if flags := [fed.value.name for fed in trace.fed.values() if fed.assumed_false and fed.value.step in needed]:
+        yield f"the cost of training; {listed(flags)} is taken to be false"
+
+
+def _is_undecided(step: Step) -> bool:
+    is_loop = any(value.step.op.endswith("NextIteration") for value in step.inputs)
+    return (step.op == BRANCH_RESULT or step.op in MERGE_OPS) and not step.passes_on and not is_loop

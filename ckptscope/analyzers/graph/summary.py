@@ -1,0 +1,61 @@
+"""The answer in a sentence."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from ckptscope.analyzers.graph.result import GraphMeasure, InputsOf, Scalar, StoredValues
+from ckptscope.model.wording import counted, listed, percent, size
+
+_PREFIXES = ((10**15, "P"), (10**12, "T"), (10**9, "G"), (10**6, "M"))
+
+
+def flops_text(flops: int, unit: str = "") -> str:
+    for factor, prefix in _PREFIXES:
+        if flops >= factor * 0.9995:
+            return f"{flops / factor:.3g} {prefix}{unit}"
+    return f"{flops:,} {unit}".rstrip()
+
+
+def measure_summary(measure: GraphMeasure) -> str:
+    if measure.inputs_of:
+        return _feeds_summary(measure.inputs_of)
+    noun = "layer" if measure.layers else "node"
+    if not measure.outputs and not measure.layers:
+        return f"None of its {counted(measure.total_nodes, noun)} looks like an output, so nothing was measured."
+    inputs = listed((one.name for one in measure.inputs), 2) or "No input"
+    outputs = listed((one.name for one in measure.outputs), 2) or "?"
+    floor = "at least " * bool(measure.uncosted_nodes)
+    text = (
+        f"{inputs} → {outputs}: {counted(measure.parameters, 'parameter')}, {floor}{flops_text(measure.flops, 'FLOPs')}"
+        f" and {size(measure.activation_bytes)} of activations at batch {measure.batch:,}."
+    )
+    if measure.uncosted_nodes:
+        text += f" {percent(measure.uncosted_nodes, measure.needed_nodes)} of the {noun}s could not be costed."
+    return text
+
+
+def _feeds_summary(found: InputsOf) -> str:
+    direct = {feed.source: feed for feed in found.feeds if feed.depth == 1}
+    flowing = [name for name, feed in direct.items() if feed.kind in ("input", "computed")]
+    stored = [counted(len(direct) - len(flowing), "stored tensor")] * (len(direct) > len(flowing))
+    what = found.nodes[0].op if len(found.nodes) == 1 else counted(len(found.nodes), "node")
+    return f"{found.name} ({what}) is fed by {listed([*stored, *flowing]) or 'nothing'}."
+
+
+def _scalar_text(value: Scalar) -> str:
+    return f"{value:.5g}" if isinstance(value, float) else str(value)
+
+
+def values_text(values: StoredValues, most: int) -> str:
+    """All of a few values; of more, the range and the mean."""
+    if values.elements <= most or values.min is None or values.max is None or values.mean is None:
+        return ", ".join(map(_scalar_text, values.first[:most])) + " …" * (values.elements > most)
+    bad = f", {values.not_finite:,} not finite" * bool(values.not_finite)
+    if values.min == values.max:
+        return f"all {values.min:.5g}{bad}"
+    return f"{values.min:.4g} to {values.max:.4g}, mean {values.mean:.4g}{bad}"
+
+
+def settings_text(attributes: Mapping[str, Scalar | tuple[Scalar, ...]]) -> str:
+    return ", ".join(f"{name}={list(v) if isinstance(v, tuple) else v}" for name, v in attributes.items())
