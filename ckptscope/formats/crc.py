@@ -9,7 +9,8 @@ from fastcrc import crc32
 _MASK_DELTA = 0xA282EAD8
 
 
-def crc32c(data: bytes, running: int = 0) -> int:
+def crc32c(data: bytes | memoryview, running: int = 0) -> int:
+    """Releases the GIL."""
     return crc32.iscsi(data, running)
 
 

@@ -18,12 +18,15 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ckptscope.errors import DamagedError, LimitError, TruncatedError
+from ckptscope.formats import line_endings
 from ckptscope.formats.dtypes import item_size, swap_bytes
 from ckptscope.formats.limits import MAX_FILLED_BYTES, MAX_FILLED_STRINGS
 from ckptscope.formats.slices import iter_blocks
 from ckptscope.storage.files import CHUNK_BYTES, File
 
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
+_CONVERTED_SIGNATURES = (b"\x89HDF\r\r\n\x1a\r\n", b"\x89HDF\r\n\x1a\r\n", b"\x89HDF\n\x1a\n")
+ATTRIBUTE_MARK = "//@"  # between an object's path and an attribute's name, in `Tree.broken`
 _STRINGS_AT_ONCE = 1 << 16
 
 
@@ -114,9 +117,8 @@ def declared_size(file: File) -> int | None:
 
 def read_tree(file: File, *, pad: bool = False) -> Tree:
     """With `pad`, a cut file is read as if zeros followed, and the objects that lay there come out as `broken`."""
-    if file.head(4) == SIGNATURE[:4] and file.size >= len(SIGNATURE) and file.head(8) != SIGNATURE:
-        cause = "its line endings were converted, as by a text-mode transfer or Git's autocrlf"
-        raise DamagedError(file.path, cause, code="line-endings")
+    if file.head(10).startswith(_CONVERTED_SIGNATURES):
+        raise DamagedError(file.path, line_endings.CAUSE, code="line-endings")
     declared = declared_size(file) or 0
     if (declared > file.size and not pad) or file.size < 56:
         expected = f" of the {declared:,} that its HDF5 header states" if declared else ""
@@ -142,5 +144,8 @@ def iter_values(file: File, dataset: Dataset) -> Iterator[bytes]:
         raise LimitError(
             file.path, f"{dataset.name} stands for {count:,} values that it does not store, past the limit"
         )
+    if any(offset + length > file.size for offset, length in dataset.extents):
+        raise TruncatedError(file.path, f"cut short: {dataset.name} ends after byte {file.size:,}")
+    padded_size = max(declared_size(file) or 0, file.size)
     for box in iter_blocks(dataset.shape, CHUNK_BYTES // width if width else _STRINGS_AT_ONCE):
-        yield from _worker.call(file, "values", dataset, box)
+        yield from _worker.call(file, "values", padded_size, dataset, box)

@@ -14,7 +14,7 @@ import h5py
 import numpy as np
 
 from ckptscope.formats.dtypes import NUMBERS, item_size
-from ckptscope.formats.hdf5 import Dataset, Tree
+from ckptscope.formats.hdf5 import ATTRIBUTE_MARK, Dataset, Tree
 from ckptscope.formats.limits import HDF5_STEP_SECONDS, MAX_CONFIG_DEPTH, MAX_HDF5_OBJECTS
 from ckptscope.formats.slices import Box
 from ckptscope.storage.paged import PagedStream
@@ -83,6 +83,17 @@ def _describe(name: str, dataset: h5py.Dataset, tree: Tree) -> Dataset:
     return Dataset(name, dtype, shape, tuple(extents), is_plain, dataset.dtype.byteorder == ">", is_external=False)
 
 
+def _attributes(path: str, member: h5py.HLObject, tree: Tree) -> dict[str, Any]:
+    """Strings lie apart from their object, so one can be lost alone."""
+    found = {}
+    for key in member.attrs:
+        try:
+            found[key] = _plain(member.attrs[key])
+        except Exception as error:
+            tree.broken[f"{path}{ATTRIBUTE_MARK}{key}"] = str(error)
+    return found
+
+
 def _visit(path: str, group: h5py.Group, name: str, tree: Tree, seen: dict[Any, str]) -> h5py.Group | None:
     """Records one member of `group`, and returns it if it is a group not seen before."""
     link = group.get(name, getlink=True)
@@ -95,7 +106,7 @@ def _visit(path: str, group: h5py.Group, name: str, tree: Tree, seen: dict[Any, 
     if (first := seen.setdefault(h5py.h5o.get_info(member.id).addr, path)) != path:
         tree.links[path] = "/" + first
         return None
-    attributes = {key: _plain(value) for key, value in member.attrs.items()}
+    attributes = _attributes(path, member, tree)
     if attributes or isinstance(member, h5py.Group):
         tree.attributes[path] = attributes
     if isinstance(member, h5py.Dataset):
@@ -105,12 +116,8 @@ def _visit(path: str, group: h5py.Group, name: str, tree: Tree, seen: dict[Any, 
 
 def _tree(size: int, padded_size: int) -> Tree:
     with _open(size, padded_size) as root:
-        tree = Tree([], {"": {}}, {}, {}, {})
-        for key in root.attrs:
-            try:
-                tree.attributes[""][key] = _plain(root.attrs[key])
-            except Exception as error:
-                tree.broken[f"attribute {key}"] = str(error)
+        tree = Tree([], {}, {}, {}, {})
+        tree.attributes[""] = _attributes("", root, tree)
         seen = {h5py.h5o.get_info(root.id).addr: ""}
         pending = deque([("", root, 0)])
         while pending:
@@ -134,8 +141,8 @@ def _tree(size: int, padded_size: int) -> Tree:
     return tree
 
 
-def _values(size: int, dataset: Dataset, box: Box) -> list[bytes]:
-    with _open(size, size) as root:
+def _values(size: int, padded_size: int, dataset: Dataset, box: Box) -> list[bytes]:
+    with _open(size, padded_size) as root:
         values = np.asarray(root[dataset.name][tuple(slice(start, start + length) for start, length in box)])
     if dataset.dtype == "string":
         return [bytes(value) for value in values.reshape(-1)]

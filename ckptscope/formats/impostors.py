@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 
 from ckptscope.errors import CkptscopeError, DamagedError, UnsupportedError
+from ckptscope.formats import line_endings
 from ckptscope.storage.files import File
 
 HEAD_BYTES = 4096
+MANGLED_TEXT = "was decoded as UTF-8 text and saved again, which destroyed its bytes; get a fresh binary copy"
 _LFS_POINTER = re.compile(rb"(?:\xef\xbb\xbf)?version https://git-lfs\.github\.com/spec/(?:.*\ssize (\d{1,20}))?", re.S)
 _WEB_PAGE = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype\s+html|html|head|body|!--|\?xml)", re.IGNORECASE)
 _REPLACEMENT = "\ufffd".encode()
@@ -31,6 +33,12 @@ def lfs_size(head: bytes) -> int | None:
     return int(match[1]) if match and match[1] else None
 
 
+def is_mangled_text(sample: bytes) -> bool:
+    """Whether these are binary bytes that were decoded as UTF-8, with replacement, and encoded again."""
+    # Only a character that the sample's edges split may be invalid.
+    return sample.count(_REPLACEMENT) >= 3 and len(sample) - len(sample.decode(errors="ignore").encode()) <= 6
+
+
 def placeholder(file: File) -> DamagedError | None:
     """Why `file` holds none of its real contents, if it is empty, a Git LFS pointer, a web page or mangled text."""
     head = file.head(HEAD_BYTES)
@@ -43,9 +51,8 @@ def placeholder(file: File) -> DamagedError | None:
     if _WEB_PAGE.match(head):
         cause = "is an HTML or XML page that a server sent instead of the file; download it again from a direct link"
         return DamagedError(file.path, cause, code="html-page")
-    if head.count(_REPLACEMENT) >= 3:
-        cause = "was decoded as UTF-8 text and saved again, which destroyed its bytes; get a fresh binary copy"
-        return DamagedError(file.path, cause, code="utf8-round-trip")
+    if is_mangled_text(head):
+        return DamagedError(file.path, MANGLED_TEXT, code="utf8-round-trip")
     return None
 
 
@@ -54,9 +61,14 @@ def explain(file: File, fallback: CkptscopeError) -> CkptscopeError:
     if cause := placeholder(file):
         return cause
     head = file.head(HEAD_BYTES)
+    if not any(head):
+        cause = "starts with nothing but zeros, as after a crash or a download that reserved its space and stopped"
+        return DamagedError(file.path, cause, code="zeroed")
     for pattern, what in _FOREIGN:
         if re.match(pattern, head, re.DOTALL):
             return UnsupportedError(
                 file.path, f"is {what}, not a TensorFlow or Keras model file", code="foreign-format"
             )
+    if line_endings.looks_converted(head):
+        return DamagedError(file.path, line_endings.CAUSE, code="line-endings")
     return fallback

@@ -41,6 +41,7 @@ class ScannedBlock(NamedTuple):
     handle: Handle
     entries: list[TableEntry]  # offsets count from the start of the file
     intact: bool
+    is_cut: bool = False  # the file ends inside it, so its entries are as written but no checksum says so
 
 
 def _read_handle(data: bytes, position: int) -> tuple[Handle, int]:
@@ -134,7 +135,7 @@ def _parse_entries(data: Buffer, position: int, end: int) -> Iterator[TableEntry
         value = start + added
         budget -= shared
         if value + length > end or shared > len(key) or budget < 0 or added > MAX_BLOCK_BYTES:
-            raise WireError("a table entry is malformed", position)
+            raise WireError("a table entry is malformed", position, cut=value + length > end and shared <= len(key))
         key, position = key[:shared] + data[start:value], value + length
         yield key, value, position
 
@@ -146,29 +147,45 @@ def iter_entries(block: Buffer) -> Iterator[TableEntry]:
     return _parse_entries(block, 0, end)
 
 
+def _ascending_entries(data: Buffer, start: int, end: int) -> tuple[list[TableEntry], bool]:
+    """The entries from `start` on, for as long as they make sense, and whether the data ends inside the next one."""
+    entries: list[TableEntry] = []
+    try:
+        for entry in _parse_entries(data, start, end):
+            # The restart list opens with four zeros, which read as an empty key with no value.
+            if (entries and entry[0] <= entries[-1][0]) or (not entry[0] and entry[1] == entry[2]):
+                return entries, False
+            entries.append(entry)
+    except WireError as error:
+        return entries, error.cut
+    return entries, True
+
+
 def scan_blocks(file: File, start: int = 0) -> Iterator[ScannedBlock]:
     """Plain data blocks from byte `start` on, without the footer's help. It ends with the first broken one."""
     data = PagedBytes(file.read, file.size)
     while True:
-        entries: list[TableEntry] = []
-        try:
-            for entry in _parse_entries(data, start, file.size):
-                # The restart list opens with four zeros, which read as an empty key with no value.
-                if (entries and entry[0] <= entries[-1][0]) or (not entry[0] and entry[1] == entry[2]):
-                    break
-                entries.append(entry)
-        except WireError:
-            pass
+        entries, ran_out = _ascending_entries(data, start, file.size)
         if not entries:
             return
         handle = Handle(start, entries[-1][2] - start + 4 * (-(-len(entries) // _RESTART_INTERVAL) + 1))
         try:
             check_block(file, handle)
         except DamagedError:
-            yield ScannedBlock(handle, entries, intact=False)
+            is_cut = (ran_out or sum(handle) + TRAILER_BYTES > file.size) and not has_footer(file)
+            yield ScannedBlock(handle, entries, intact=False, is_cut=is_cut)
             return
         yield ScannedBlock(handle, entries, intact=True)
         start += handle.size + TRAILER_BYTES
+
+
+def surviving_entries(block: bytes) -> list[TableEntry]:
+    """What still parses in a broken block. Each restart point gives a fresh start."""
+    count = int.from_bytes(block[-4:], "little")
+    end = len(block) - 4 * (count + 1)
+    restarts = struct.unpack_from(f"<{count}I", block, end) if end > 0 else ()
+    bounds = sorted({0, *(at for at in restarts if at < end), end if end > 0 else len(block)})
+    return [entry for span in itertools.pairwise(bounds) for entry in _ascending_entries(block, *span)[0]]
 
 
 def _encode_block(entries: list[tuple[bytes, bytes]], interval: int) -> bytes:

@@ -42,6 +42,7 @@ class Record(NamedTuple):
     start: int
     end: int
     block_length: int  # of the contents, so more than the handle's size where the block is compressed
+    is_cut: bool = False  # the file ends before the block's checksum
 
 
 class Contents(NamedTuple):
@@ -64,7 +65,7 @@ def read_contents(file: File) -> Contents:
         for scanned in table.scan_blocks(file):
             first = scanned.handle.offset
             for key, start, end in scanned.entries:
-                records[key] = Record(scanned.handle, start - first, end - first, scanned.handle.size)
+                records[key] = Record(scanned.handle, start - first, end - first, scanned.handle.size, scanned.is_cut)
     for handle in handles:
         try:
             block = table.peek_block(file, handle)

@@ -15,6 +15,8 @@ from ckptscope.storage.paged import PagedStream
 
 LOCAL_SIGNATURE = b"PK\x03\x04"
 LOCAL_HEADER = struct.Struct("<4s5H3I2H")
+MAX_SCANNED_MEMBERS = 100_000
+_ZIP64_SIZES = b"\x01\x00"
 
 
 class Member(NamedTuple):
@@ -23,6 +25,7 @@ class Member(NamedTuple):
     size: int  # once inflated
     crc: int  # zlib's CRC-32 of the inflated bytes
     compressed: bool
+    is_whole: bool = True
 
 
 def read_members(file: File) -> list[Member]:
@@ -46,6 +49,33 @@ def _member(file: File, info: zipfile.ZipInfo) -> Member:
         raise DamagedError(file.path, f"the member {info.filename} is not where the zip says", info.header_offset)
     stored = file.window(info.header_offset + LOCAL_HEADER.size + name_bytes + extra_bytes, info.compress_size)
     return Member(info.filename, stored, info.file_size, info.CRC, info.compress_type == zipfile.ZIP_DEFLATED)
+
+
+def scan_members(file: File) -> list[Member]:
+    """The members by their local headers, for a zip without its directory. The last one may be cut."""
+    members, position = [], 0
+    while position + LOCAL_HEADER.size <= file.size and len(members) < MAX_SCANNED_MEMBERS:
+        header = LOCAL_HEADER.unpack(file.read(position, LOCAL_HEADER.size))
+        signature, _, _, method, _, _, crc, stored_size, size, name_bytes, extra_bytes = header
+        position += LOCAL_HEADER.size
+        start = position + name_bytes + extra_bytes
+        if signature != LOCAL_SIGNATURE or start > file.size:
+            break
+        name = file.read(position, name_bytes).decode("utf-8", "replace")
+        extra = file.read(position + name_bytes, extra_bytes)
+        if extra.startswith(_ZIP64_SIZES) and len(extra) >= 20:
+            size, stored_size = struct.unpack_from("<2Q", extra, 4)
+        # A writer fills the sizes in afterwards, so an interrupted one leaves zeros.
+        is_open = not stored_size and not name.endswith("/") and file.window(start, file.size - start).head(2) != b"PK"
+        stored = file.window(start, file.size - start if is_open else min(stored_size, file.size - start))
+        is_whole = not is_open and stored.size == stored_size
+        if not name.endswith("/"):
+            compressed = method == zipfile.ZIP_DEFLATED
+            members.append(
+                Member(name, stored, size or MAX_INFLATION * stored.size * compressed, crc, compressed, is_whole)
+            )
+        position = start + stored.size
+    return members
 
 
 def iter_member(member: Member) -> Iterator[bytes]:

@@ -52,7 +52,7 @@ class BundleSource:
             raise TruncatedError(
                 file.path, f"cut short: {tensor.name} ends at byte {offset + length:,} of {file.size:,}"
             )
-        stored = File(file.path, length, offset)
+        stored = file.window(offset, length) if length else File(file.path, 0)
         if not tensor.is_numeric:
             count = sliced.volume(resolve(box, tensor.shape))
             yield from bundle.iter_elements(stored, tensor.dtype, count, crc, self.big_endian)

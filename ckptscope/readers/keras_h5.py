@@ -22,6 +22,7 @@ class Hdf5Source:
     file: File
     datasets: dict[str, hdf5.Dataset]
     keep_alive: object = None  # the temporary file that `file` names, where the real one is compressed
+    tree: hdf5.Tree | None = None
 
     @property
     def path(self) -> str:
@@ -68,7 +69,7 @@ def add_container(artifact: Artifact, file: File, holds: str, damage: CkptscopeE
 
 def tensors_of(artifact: Artifact, file: File, tree: hdf5.Tree, keep_alive: object = None) -> list[Tensor]:
     artifact.findings += [outside_path(artifact.path, name, target) for name, target in tree.outside.items()]
-    source = Hdf5Source(file, {dataset.name: dataset for dataset in tree.datasets}, keep_alive)
+    source = Hdf5Source(file, {dataset.name: dataset for dataset in tree.datasets}, keep_alive, tree)
     return [
         Tensor(dataset.name, dataset.dtype, dataset.shape, tuple(Piece(file, *at) for at in dataset.extents), source)
         for dataset in tree.datasets

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from ckptscope.errors import CkptscopeError, DamagedError, LimitError, UnsupportedError
 from ckptscope.formats import impostors, json_file
 from ckptscope.formats.limits import MAX_SIDE_FILE_BYTES
-from ckptscope.formats.zip_archive import Member, iter_member, read_members
+from ckptscope.formats.zip_archive import Member, iter_member, read_members, scan_members
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.byte_map import Span
 from ckptscope.model.finding import Finding
@@ -29,31 +29,44 @@ def read(artifact: Artifact) -> None:
     file = artifact.location.files[0]
     if cause := impostors.placeholder(file):
         raise cause
-    members = read_members(file)
+    members, damage = surviving_members(file)
     artifact.findings += [
         outside_path(file.path, "a member", m.name) for m in members if not paths.stays_inside(m.name)
     ]
-    weights = min((m for m in members if m.name.rpartition("/")[2] == WEIGHTS), key=lambda m: len(m.name), default=None)
+    weights = weights_member(members)
     # Someone who zips a model's folder by hand puts every member under that folder's name.
     home = weights.name.removesuffix(WEIGHTS) if weights else ""
     side = _side_files(artifact, {member.name.removeprefix(home): member for member in members})
     artifact.keras = with_side_files(KerasModel("positional"), side)
     artifact.span_sources.append(lambda: _member_spans([member for member in members if member is not weights], home))
-    damage: CkptscopeError | None
     try:
         if weights is None:
             raise UnsupportedError(file.path, f"has no member {WEIGHTS}", code="missing-weights")
-        damage = _add_weights(artifact, weights, side)
+        inner = _add_weights(artifact, weights, side)
     except (DamagedError, UnsupportedError) as error:
         if "config.json" not in side:
-            raise
-        damage = error
-    keras_h5.add_container(artifact, file, _HOLDS, damage)
+            raise damage or error from None
+        inner = error
+    keras_h5.add_container(artifact, file, _HOLDS, damage or inner)
+
+
+def surviving_members(file: File) -> tuple[list[Member], CkptscopeError | None]:
+    """The members, and what is wrong with the zip's directory if they had to be found without it."""
+    try:
+        return read_members(file), None
+    except DamagedError as error:
+        return scan_members(file), error
+
+
+def weights_member(members: list[Member]) -> Member | None:
+    return min((m for m in members if m.name.rpartition("/")[2] == WEIGHTS), key=lambda m: len(m.name), default=None)
 
 
 def _side_files(artifact: Artifact, members: dict[str, Member]) -> dict[str, Config]:
     side = {}
     for name in members.keys() & {"config.json", "metadata.json"}:
+        if not members[name].is_whole:
+            continue
         try:
             if members[name].size > MAX_SIDE_FILE_BYTES:
                 raise LimitError(artifact.path, f"{name} is past the limit of {MAX_SIDE_FILE_BYTES:,} bytes")

@@ -42,6 +42,20 @@ class _Cursor:
         return not self._buffer and next(self.stream, None) is None
 
 
+def misfit(tensor: Tensor) -> DamagedError:
+    return DamagedError(tensor.source.path, f"the stored slices of {tensor.name} do not add up to its shape")
+
+
+def covers(tensor: Tensor) -> bool:
+    """Whether the slices lie inside the tensor and have as many elements as it has."""
+    if any(piece.box and len(piece.box) != len(tensor.shape) for piece in tensor.pieces):
+        return False
+    boxes = [resolve(piece.box, tensor.shape) for piece in tensor.pieces]
+    axes = (axis for box in boxes for axis in zip(box, tensor.shape, strict=True))
+    is_inside = all(0 <= start <= start + length <= (size or 0) for (start, length), size in axes)
+    return is_inside and sum(map(volume, boxes)) == tensor.elements
+
+
 def assemble(tensor: Tensor, stream_of: Callable[[int], Iterator[bytes]]) -> Iterator[bytes]:
     """`stream_of(n)` gives the values of the tensor's nth piece.
 
@@ -49,11 +63,10 @@ def assemble(tensor: Tensor, stream_of: Callable[[int], Iterator[bytes]]) -> Ite
     """
     import numpy as np
 
-    misfit = DamagedError(tensor.source.path, f"the stored slices of {tensor.name} do not add up to its shape")
     shape, width = [size or 0 for size in tensor.shape], item_size(tensor.dtype)
     boxes = [resolve(piece.box, tensor.shape) for piece in tensor.pieces]
-    if sum(map(volume, boxes)) != tensor.elements or any(len(box) != len(shape) for box in boxes):
-        raise misfit
+    if not covers(tensor):
+        raise misfit(tensor)
     cursors = [_Cursor(stream_of(number), width) for number in range(len(boxes))]
     for block in iter_blocks(shape, CHUNK_BYTES // width if width else _STRINGS_AT_ONCE):
         values = np.empty([length for _, length in block], f"V{width}" if width else object)
@@ -66,10 +79,10 @@ def assemble(tensor: Tensor, stream_of: Callable[[int], Iterator[bytes]]) -> Ite
             sizes = [part.stop - part.start for part in place]
             if all(size > 0 for size in sizes):
                 if (run := cursor.take(math.prod(sizes))).size != math.prod(sizes):
-                    raise misfit
+                    raise misfit(tensor)
                 values[place], filled[place] = run.reshape(sizes), True
         if not filled.all():
-            raise misfit
+            raise misfit(tensor)
         yield from [values.tobytes()] if width else values.reshape(-1)
     if not all(cursor.is_spent() for cursor in cursors):
-        raise misfit
+        raise misfit(tensor)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import partial
 
 from ckptscope.errors import DamagedError
 from ckptscope.formats import table, v1
@@ -32,12 +31,13 @@ class V1Source:
             raise DamagedError(self.path, f"the values of {tensor.name} lay in a part that is lost")
         whole = resolve(None, tensor.shape)
         if [resolve(piece.box, tensor.shape) for piece in tensor.pieces] == [whole]:
-            return self._stream_piece(tensor, 0)
-        return sliced.assemble(tensor, partial(self._stream_piece, tensor))
+            return self.stream_piece(tensor, tensor.pieces[0])
+        return sliced.assemble(tensor, lambda number: self.stream_piece(tensor, tensor.pieces[number]))
 
-    def _stream_piece(self, tensor: Tensor, number: int) -> Iterator[bytes]:
-        file, record = tensor.pieces[number].file, self.records[tensor.name][number]
-        if (file.path, record.block) not in self._sound_blocks:
+    def stream_piece(self, tensor: Tensor, piece: Piece) -> Iterator[bytes]:
+        """One slice's values, after its block's checksum where the file still has that."""
+        file, record = piece.file, self.records[tensor.name][tensor.pieces.index(piece)]
+        if not record.is_cut and (file.path, record.block) not in self._sound_blocks:
             table.check_block(file, record.block)
             self._sound_blocks.add((file.path, record.block))
         yield from v1.iter_values(file, record, tensor.dtype)

@@ -1,0 +1,105 @@
+"""What is wrong with graph files, and with a SavedModel's assets and fingerprint."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from google.protobuf.message import DecodeError
+
+from ckptscope.analyzers.verify.faults import WHOLE_FILE, Fault
+from ckptscope.formats import graph_file, impostors, line_endings
+from ckptscope.formats.farmhash import fingerprint64
+from ckptscope.formats.fingerprint import has_checksum
+from ckptscope.formats.schema import Message, message_class
+from ckptscope.formats.wire import WireError
+from ckptscope.model import wording
+from ckptscope.model.artifact import Artifact
+from ckptscope.model.graph import Graph, node_name
+from ckptscope.model.location import Kind
+from ckptscope.model.part import Part
+from ckptscope.storage.files import File
+
+FINGERPRINT = "fingerprint.pb"
+MAX_HASHED_BYTES = 32 << 20  # the hash runs in Python
+_MESSAGES: dict[Kind, str] = {"graph_def": "GraphDef", "saved_model": "SavedModel"}
+_MARKUP = (".html", ".htm", ".xml", ".svg", ".xhtml", ".pmml")
+_EXPORT_AGAIN = "Get a fresh copy, or export the model again."
+
+
+def diagnose(part: Part, kind: Kind) -> list[Fault]:
+    def parses(file: File) -> bool:
+        return bool(graph_file.read_binary(file, _MESSAGES.get(kind, "MetaGraphDef")))
+
+    # Graphs have no checksum, and a guess at a spared pair can parse and still be wrong.
+    if part.error and (restored := line_endings.restore(part.file, parses, search=False)):
+        return [Fault("line-endings", part.path, line_endings.CAUSE, extents=[WHOLE_FILE], mended=restored)]
+    return []
+
+
+def diagnose_companion(part: Part) -> list[Fault]:
+    """An asset may be empty, or any text, but not a stand-in for itself."""
+    error = None if part.error else impostors.placeholder(part.file)
+    if error and (
+        error.code == "git-lfs-pointer" or (error.code == "html-page" and not part.path.lower().endswith(_MARKUP))
+    ):
+        return [Fault.from_error(error)]
+    return []
+
+
+def _dangling(graph: Graph) -> Iterator[str]:
+    references = {reference for node in graph.graph_def.node for reference in node.input}
+    for signature in graph.signatures.values():
+        references.update(info.name for side in (signature.inputs, signature.outputs) for info in side.values())
+    yield from sorted({name for name in map(node_name, references) if name and name not in graph.nodes})
+    for name, function in graph.functions.items():
+        defined = {node.name for node in function.node_def} | {arg.name for arg in function.signature.input_arg}
+        used = {reference for node in function.node_def for reference in node.input} | set(function.ret.values())
+        yield from sorted(f"{missing} in {name}" for missing in set(map(node_name, used)) - defined)
+
+
+def check_references(artifact: Artifact) -> Iterator[Fault]:
+    if missing := list(dict.fromkeys(name for graph in artifact.graphs for name in _dangling(graph))):
+        cause = f"refers to {wording.counted(len(missing), 'node')} that it does not have: {wording.listed(missing)}"
+        yield Fault("dangling-reference", artifact.graphs[0].file.file.path, cause, advice=_EXPORT_AGAIN)
+
+
+def _fingerprint(file: File) -> Message | None:
+    try:
+        stored = message_class("FingerprintDef").FromString(file.head(impostors.HEAD_BYTES))
+    except DecodeError:
+        return None
+    return stored if stored.ListFields() else None
+
+
+def check_fingerprint(artifact: Artifact, damaged_paths: set[str]) -> tuple[list[Fault], bool]:
+    """The faults, and whether a checksum was there for the graph to be held to."""
+    part = next((p for p in artifact.parts if p.purpose == "side" and p.file.name == FINGERPRINT), None)
+    if part is None or part.path in damaged_paths:
+        return [], False
+    if (stored := _fingerprint(part.file)) is None:
+        return [Fault("malformed", part.path, "is not a fingerprint", advice=f"Delete {FINGERPRINT}.")], False
+    faults, has_checked_graph = [], False
+    for other in artifact.parts:
+        if other.path in damaged_paths or other.error or other.size > MAX_HASHED_BYTES:
+            continue
+        if other.purpose == "index" and stored.checkpoint_hash:
+            is_same = fingerprint64(other.file.head(other.size)) == stored.checkpoint_hash
+            what = "belongs to another export, or was written again later"
+        # TensorFlow 2.11, the first to write the file, hashed something else.
+        elif other.file.name == "saved_model.pb" and stored.version.producer and stored.saved_model_checksum:
+            is_same, has_checked_graph = _graph_matches(other.file, stored.saved_model_checksum), True
+            what = "was damaged or edited after the export"
+        else:
+            continue
+        if not is_same:
+            advice = f"Get a fresh copy. If the change was meant, delete {FINGERPRINT}: TensorFlow loads without it."
+            cause = f"does not match {FINGERPRINT}: it {what}"
+            faults.append(Fault("fingerprint-mismatch", other.path, cause, advice=advice))
+    return faults, has_checked_graph
+
+
+def _graph_matches(file: File, checksum: int) -> bool:
+    try:
+        return has_checksum(file.head(file.size), checksum)
+    except (WireError, RecursionError):
+        return False

@@ -1,0 +1,127 @@
+"""Finds or makes an index for a bundle whose own is missing or broken."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ckptscope.analyzers.verify import plans, rebuild
+from ckptscope.analyzers.verify.faults import Fault
+from ckptscope.analyzers.verify.neighbours import Neighbours, by_shard, end_of, prefix_of
+from ckptscope.analyzers.verify.opening import leftovers_of, merged_parts
+from ckptscope.errors import DamagedError, UsageError
+from ckptscope.formats import bundle
+from ckptscope.formats.bundle_writer import encode_index
+from ckptscope.model.artifact import Artifact
+from ckptscope.model.part import Part
+from ckptscope.storage import paths
+from ckptscope.storage.files import File
+from ckptscope.storage.views import in_memory, renamed
+
+_NO_SOURCE = (
+    "Get a fresh copy of the index. The data alone does not tell names or shapes; with another checkpoint of the "
+    "same model, salvage can rebuild the index through --like."
+)
+
+
+class Replacement(NamedTuple):
+    files: list[File]  # to lay over the bundle's; none if nothing could be done
+    source: str | None = None  # what the layout was taken from
+    unverified: frozenset[str] = frozenset()
+    misfit: DamagedError | None = None  # why the source that was tried does not fit
+
+
+def prefix_for(artifact: Artifact) -> str:
+    is_model = artifact.kind == "saved_model"
+    return paths.join(artifact.location.folder, "variables", "variables") if is_model else artifact.path
+
+
+def index_part(artifact: Artifact) -> Part | None:
+    return next((part for part in artifact.parts if part.purpose == "index"), None)
+
+
+def shards_of(artifact: Artifact) -> list[File]:
+    """By number, and empty where absent."""
+    named = [(bundle.SHARD_SUFFIX.search(part.file.name), part) for part in artifact.parts if part.purpose == "data"]
+    found = {int(suffix[1]): part.file for suffix, part in named if suffix}
+    count = max((int(suffix[2]) for suffix, _ in named if suffix), default=0)
+    prefix = prefix_for(artifact)
+    return [found.get(n) or File(paths.with_suffix(prefix, bundle.shard_suffix(n, count)), 0) for n in range(count)]
+
+
+def plan_of(artifact: Artifact) -> plans.Plan | None:
+    """From its index if that is intact, else from a graph."""
+    if (part := index_part(artifact)) and not part.error:
+        return plans.from_index(artifact.path, bundle.read_index(part.file))
+    return next(filter(None, map(plans.from_graph, artifact.graphs)), None)
+
+
+def replace_index(
+    artifact: Artifact,
+    part: Part,
+    fault: Fault,
+    neighbours: Neighbours,
+    like: Artifact | None,
+    *,
+    discard: bool = False,
+) -> Replacement:
+    """Refines `fault` where the true index turns up. With `discard`, the index is whole, but of another save."""
+    shards, prefix = shards_of(artifact), prefix_for(artifact)
+    if part.state == "absent" and not like and (found := _true_index(prefix, part, shards, fault, neighbours)):
+        return found
+    is_legible = not discard and part.state != "absent" and not part.is_placeholder
+    index = bundle.read_index(part.file) if is_legible else bundle.Index(None, [], [])
+    survivors = rebuild.from_survivors(index, shards)
+    if like:
+        if not (plan := plan_of(like)):
+            raise UsageError(like.path, "has neither an intact index nor a graph with a saver, so it tells no layout")
+    else:
+        plan = next(filter(None, map(plans.from_graph, artifact.graphs)), None)
+    misfit = None
+    if plan:
+        try:
+            return _as_index(part, rebuild.from_plan(plan, survivors, index.doubtful, shards), plan.source)
+        except DamagedError as error:
+            misfit = error
+    fault.like = None if like else next(_fitting_siblings(neighbours, survivors, index, shards), None)
+    fault.advice = _NO_SOURCE
+    if not survivors.entries:
+        return Replacement([], misfit=misfit)
+    return _as_index(part, survivors, None)._replace(misfit=misfit)
+
+
+def _as_index(part: Part, rebuilt: rebuild.Rebuilt, source: str | None) -> Replacement:
+    unverified = frozenset(key.decode("utf-8", "surrogateescape") for key in rebuilt.unverified)
+    return Replacement([in_memory(part.path, encode_index(rebuilt.header, rebuilt.entries))], source, unverified)
+
+
+def _true_index(
+    prefix: str, part: Part, shards: list[File], fault: Fault, neighbours: Neighbours
+) -> Replacement | None:
+    for leftovers in leftovers_of(prefix, neighbours.leftovers):
+        if files := merged_parts(prefix, leftovers):
+            fault.code = "interrupted-save"
+            fault.cause = (
+                f"is missing: the save was interrupted, and left its parts in {paths.parent(leftovers[0].path)}"
+            )
+            return Replacement(files)
+    if not (found := neighbours.index_for(shards)):
+        return None
+    if neighbours.is_spoken_for(found):
+        fault.cause += f". {found.path} matches the data"
+    else:
+        fault.code, fault.cause = "renamed-file", f"is missing, but {found.name} matches the data: it was renamed"
+    return Replacement([renamed(found, part.path)])
+
+
+def _fitting_siblings(
+    neighbours: Neighbours, survivors: rebuild.Rebuilt, own: bundle.Index, shards: list[File]
+) -> Iterator[str]:
+    for file, index in neighbours.indexes:
+        placed = by_shard(index.entries)
+        if [end_of(placed[number]) for number in range(len(shards))] == [shard.size for shard in shards]:
+            try:
+                rebuild.from_plan(plans.from_index(file.path, index), survivors, own.doubtful, shards)
+            except DamagedError:
+                continue
+            yield prefix_of(file)
