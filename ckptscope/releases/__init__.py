@@ -6,7 +6,15 @@ newest_op("MatMul").attrs["grad_a"].is_default(node.attr["grad_a"])
 newest_op("TopKV2").output_index("indices", 0, node.attr)
 """
 
-from ckptscope.releases.kerases import KERAS_3, Keras, KerasClass, all_kerases, keras, keras_of_tensorflow
+from ckptscope.releases.kerases import (
+    FIRST_TENSORFLOW_WITH_KERAS_3,
+    KERAS_3,
+    Keras,
+    KerasClass,
+    all_kerases,
+    keras,
+    keras_of_tensorflow,
+)
 from ckptscope.releases.names import Release
 from ckptscope.releases.ops import ArgDef, AttrDef, OpDef, plain_value
 from ckptscope.releases.tensorflows import (
@@ -19,6 +27,7 @@ from ckptscope.releases.tensorflows import (
 )
 
 __all__ = [
+    "FIRST_TENSORFLOW_WITH_KERAS_3",
     "KERAS_3",
     "ArgDef",
     "AttrDef",

@@ -42,9 +42,13 @@ class Keras:
     release: Release
 
     def __str__(self) -> str:
+        return f"{self.package} {self.release}"
+
+    @property
+    def package(self) -> str:
         if self.release >= KERAS_3:
-            return f"Keras {self.release}"
-        return f"{'tf_keras' if self.release >= FIRST_TENSORFLOW_WITH_KERAS_3 else 'tf.keras'} {self.release}"
+            return "Keras"
+        return "tf_keras" if self.release >= FIRST_TENSORFLOW_WITH_KERAS_3 else "tf.keras"
 
     def fact(self, name: str) -> Any:
         return _table(self.release).get("facts", name, self.release)

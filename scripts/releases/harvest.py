@@ -14,12 +14,11 @@ from pathlib import Path
 from make_env import make, recipes
 
 from ckptscope.formats.schema import message_class
-from ckptscope.releases import Release
+from ckptscope.releases import Keras, Release
 from ckptscope.releases.ops import op_record
 from ckptscope.releases.tables import ADDONS, DATA, Table
 
 HERE = Path(__file__).resolve().parent
-FIRST_WITH_KERAS_3 = Release(2, 16)
 
 
 def run_probe(folder, name, script, *arguments):
@@ -92,7 +91,7 @@ def harvest_tensorflow(folder, name):
     }
     release = Release.parse(name)
     store("tensorflow", release, sections)
-    package = "tf_keras" if release >= FIRST_WITH_KERAS_3 else "tf.keras"
+    package = Keras(release).package
     store("keras2", release, keras_sections(probe(folder, name, "probe_keras.py", package)))
 
 

@@ -86,8 +86,11 @@ def builder(cls):
     own = list(inspect.signature(cls.__init__).parameters.values())[1:]
     filler = {p.name: FILLERS.get(p.name, 2) for p in own if p.default is p.empty and p.kind == p.POSITIONAL_OR_KEYWORD}
 
+    # Keras 3's InputLayer has a default for every argument, and still needs one of two.
+    optional = {"shape": (1,)} if {"shape", "batch_shape"} <= {p.name for p in own} else {}
+
     def build(**config):
-        config = dict(filler, **config)
+        config = {**optional, **filler, **config}
         return cls.from_config(config) if hasattr(cls, "from_config") else cls(**config)
 
     while True:  # from_config can ask for more than the constructor does
@@ -123,6 +126,9 @@ def loader_tables():
     if not hasattr(keras.layers, "deserialize"):  # not public before 1.13
         modules["layer"] = importlib.import_module(keras.layers.Dense.__module__.replace(".core", ".serialization"))
     tables = {kind: lookup_table(module.deserialize, {"x": 1}) for kind, module in modules.items()}
+    # Some releases rename a few classes before they look them up.
+    renamed = inspect.unwrap(modules["layer"].deserialize).__globals__.get("_DESERIALIZATION_TABLE", {})
+    tables["layer"].update((old, tables["layer"][new]) for old, new in renamed.items())
     if hasattr(keras.optimizers, "schedules"):
         tables["schedule"] = lookup_table(keras.optimizers.schedules.deserialize, {})
     if IS_KERAS_3:
@@ -151,7 +157,16 @@ def symbols():
         from keras.src.api_export import REGISTERED_NAMES_TO_OBJS
 
         found.update((path, cls) for path, cls in REGISTERED_NAMES_TO_OBJS.items() if hasattr(cls, "from_config"))
+        found = {path: cls for path, cls in found.items() if is_found_again(path)}
     return {path: cls for path, cls in found.items() if inspect.isclass(cls)}
+
+
+def is_found_again(path):
+    """Later releases of Keras 3 refuse a class that they have, unless the path is public or the class has weights."""
+    from keras.src.saving.serialization_lib import _retrieve_class_or_fn
+
+    module, _, name = path.rpartition(".")
+    return not attempt(_retrieve_class_or_fn, name, None, module, "class", {}, {})
 
 
 def activation_values(function):

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Literal
 
-from ckptscope.releases import KERAS_3, Release, all_kerases, tensorflow_releases
+from ckptscope.releases import Keras, Release, all_kerases, tensorflow_releases
 
 Answer = Literal["yes", "no", "unknown"]
 Use = Literal["read", "graph", "keras"]
@@ -38,6 +39,12 @@ class Blocker:
         """A short name for it, such as `MatMul.grad_a`."""
         return ".".join(filter(None, (self.op, self.attribute))) or self.code
 
+    @property
+    def sentence(self) -> str:
+        """The message, with an example."""
+        others = f" and {self.count - 1:,} more" if self.count > 1 else ""
+        return f"{self.message.removesuffix('.')} (at {self.nodes[0]}{others})." if self.nodes else self.message
+
 
 def verdict(blockers: Iterable[Blocker]) -> Answer:
     return worst(blocker.answer for blocker in blockers)
@@ -63,22 +70,19 @@ def merged(blockers: Iterable[Blocker]) -> tuple[Blocker, ...]:
     return tuple(sorted(joined, key=lambda blocker: _WORST_FIRST.index(blocker.answer)))
 
 
-def spans(releases: Iterable[Release]) -> list[tuple[Release, Release]]:
-    """The first and last release of each run of neighbours in the tables."""
-    order = [*tensorflow_releases(), *(known.release for known in all_kerases() if known.release >= KERAS_3)]
-    runs: list[tuple[Release, Release]] = []
-    for release in sorted(releases):
-        follows = runs and (release >= KERAS_3) == (runs[-1][1] >= KERAS_3)
-        if follows and order.index(release) == order.index(runs[-1][1]) + 1:
-            runs[-1] = (runs[-1][0], release)
-        else:
-            runs.append((release, release))
-    return runs
-
-
 def describe_releases(releases: Iterable[Release]) -> str:
-    """Such as `1.15, 2.1 to 2.22, Keras 3.0 to 3.4`."""
-    return ", ".join(
-        ("Keras " if first >= KERAS_3 else "") + (str(first) if first == last else f"{first} to {last}")
-        for first, last in spans(releases)
-    )
+    """Of TensorFlow, such as `1.15, 2.1 to 2.22`."""
+    return _runs(set(releases), tensorflow_releases())
+
+
+def describe_kerases(kerases: Iterable[Keras]) -> str:
+    """Such as `tf.keras 2.3 to 2.15, tf_keras 2.16 to 2.22, Keras 3.0`."""
+    chosen = {keras.release for keras in kerases}
+    packages = groupby(all_kerases(), lambda keras: keras.package)
+    runs = {package: _runs(chosen, [keras.release for keras in members]) for package, members in packages}
+    return ", ".join(f"{package} {text}" for package, text in runs.items() if text)
+
+
+def _runs(chosen: set[Release], order: Iterable[Release]) -> str:
+    runs = (list(run) for is_chosen, run in groupby(order, chosen.__contains__) if is_chosen)
+    return ", ".join(f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)

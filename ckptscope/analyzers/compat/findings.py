@@ -17,7 +17,7 @@ def blocker_findings(path: str, blockers: Sequence[Blocker], target: Release | N
         groups.setdefault((blocker.code, blocker.answer, blocker.way_out), {}).setdefault(blocker.message, blocker)
     for (code, answer, way_out), by_message in groups.items():
         members = list(by_message.values())
-        sentences = [_with_example(blocker) for blocker in members[:_MOST_MESSAGES]]
+        sentences = [blocker.sentence for blocker in members[:_MOST_MESSAGES]]
         if rest := members[_MOST_MESSAGES:]:
             sentences.append(f"Likewise {wording.listed(dict.fromkeys(blocker.subject for blocker in rest))}.")
         fix = _rewrite_command(path, members, blockers, target)
@@ -26,13 +26,6 @@ def blocker_findings(path: str, blockers: Sequence[Blocker], target: Release | N
         subjects = tuple(dict.fromkeys(node for blocker in members for node in blocker.nodes))
         severity: Severity = "error" if fail and answer == "no" else "warning"
         yield Finding(code, severity, " ".join(sentences).strip(), subjects, fix or way_out or None)
-
-
-def _with_example(blocker: Blocker) -> str:
-    if not blocker.nodes:
-        return blocker.message
-    others = f" and {blocker.count - 1:,} more" if blocker.count > 1 else ""
-    return f"{blocker.message.removesuffix('.')} (at {blocker.nodes[0]}{others})."
 
 
 def _rewrite_command(

@@ -5,11 +5,17 @@ from collections.abc import Iterator
 from ckptscope.analyzers.compat.blocker import Blocker
 from ckptscope.analyzers.compat.loader import Loader
 from ckptscope.analyzers.compat.placement import placement_blockers
+from ckptscope.analyzers.compat.quirks import Quirk
 from ckptscope.analyzers.compat.registry import found, registry_blockers, stamp_blockers
+from ckptscope.analyzers.compat.usage import Usage
 from ckptscope.releases import Release
 
-BROKEN_OPS = {"BatchDataset": (Release(2, 7), "tf.data cannot serialize it to optimize the pipeline")}
+_BROKEN_OPS = {"BatchDataset": (Release(2, 7), "tf.data cannot serialize it to optimize the pipeline")}
 """Ops that a release registers and has a kernel for, and that fail all the same: since when, and why."""
+_LATE_FEATURES: dict[Quirk | None, tuple[Release, str]] = {
+    "grouped": (Release(2, 5), "grouped convolution on a CPU"),
+    "picks_algorithm": (Release(2, 6), "an automatic choice of the algorithm"),
+}
 
 
 def graph_blockers(loader: Loader, run: bool = True) -> Iterator[Blocker]:
@@ -23,7 +29,17 @@ def graph_blockers(loader: Loader, run: bool = True) -> Iterator[Blocker]:
         # A type that the op refuses has no kernel either; once is enough.
         is_refused = any(blocker.code == "refused-value" for blocker in refusals)
         yield from (b for b in placement_blockers(usage, loader) if not (is_refused and b.code == "no-cpu-kernel"))
-        since, cause = BROKEN_OPS.get(usage.op, (None, ""))
-        if since and loader.release >= since and loader.runs(usage):
-            message = f"{usage.op} fails from {since} on: {cause}."
-            yield found(usage, "broken-op", "no", message, "Export the graph again from a newer release.")
+        if loader.runs(usage):
+            yield from _known_faults(usage, loader)
+
+
+def _known_faults(usage: Usage, loader: Loader) -> Iterator[Blocker]:
+    if usage.op in _BROKEN_OPS and loader.release >= _BROKEN_OPS[usage.op][0]:
+        since, cause = _BROKEN_OPS[usage.op]
+        message = f"{usage.op} fails from {since} on: {cause}."
+        yield found(usage, "broken-op", "no", message, "Export the graph again from a newer release.")
+    if usage.quirk in _LATE_FEATURES and not usage.compiled and not (loader.gpu and usage.quirk == "grouped"):
+        first, feature = _LATE_FEATURES[usage.quirk]
+        if loader.release < first and loader.tensorflow.op(usage.op):
+            message = f"{usage.op} supports {feature} only from {first} on."
+            yield found(usage, "unsupported-input", "no", message, f"Use {first} or later.", first_release=str(first))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from ckptscope.analyzers.compat.blocker import Blocker, Use, merged
 from ckptscope.analyzers.compat.graph import graph_blockers
 from ckptscope.analyzers.compat.keras import keras_blockers
-from ckptscope.analyzers.compat.keras_format import weights_file_blockers
+from ckptscope.analyzers.compat.keras_format import container_blocker, weights_file_blockers
 from ckptscope.analyzers.compat.keras_saved import saved_keras
 from ckptscope.analyzers.compat.loader import Loader
 from ckptscope.analyzers.compat.target import Target
@@ -49,7 +49,7 @@ class Judge:
         if self._tensors:
             rulings["read"] = self._complete("read", tensor_blockers(self._tensors, known))
         if "graph" in self.uses:
-            loader = self._graph and Loader(known, self._graph, self._target.gpu, self._target.v1_loader)
+            loader = self._graph and Loader.of(known, self._graph, self._target)
             rulings["graph"] = self._complete("graph", graph_blockers(loader) if loader else ())
         if "keras" in self.uses:
             rulings["keras"] = self.of_keras(keras_of_tensorflow(release))
@@ -60,10 +60,12 @@ class Judge:
             return self._complete("keras", [_outside_tables(f"Keras {self._target.keras}")])
         if self._model is None:
             return self._complete("keras", weights_file_blockers(self._artifact, keras))
+        if refusal := container_blocker(self._model, keras):
+            return self._complete("keras", [refusal])
         blockers = list(keras_blockers(self._model, keras))
         # Keras 2 builds on tf.saved_model.load, which imports every function, though Keras may never run them.
         if self._graph and (host := tensorflow(keras.release)):
-            blockers += graph_blockers(Loader(host, self._graph, self._target.gpu), run=False)
+            blockers += graph_blockers(Loader(host, self._graph, eager=True, gpu=self._target.gpu), run=False)
         return self._complete("keras", blockers)
 
     def of_target(self) -> Rulings:

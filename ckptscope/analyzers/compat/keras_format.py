@@ -2,16 +2,21 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
-from ckptscope.analyzers.compat.blocker import Blocker
+from ckptscope.analyzers.compat.blocker import EXAMPLES, Blocker
+from ckptscope.analyzers.compat.keras_config import MODELS, Mention
 from ckptscope.analyzers.compat.keras_saved import SavedKeras
 from ckptscope.model.artifact import Artifact
+from ckptscope.model.keras import child_layers
 from ckptscope.model.wording import command
 from ckptscope.releases import KERAS_3, Keras, Release
 
 FIRST_WITH_NAMED_SEQUENTIALS = Release(1, 11)
 FIRST_TO_LOAD_SAVED_MODELS = Release(1, 15)
 WITHOUT_LISTED_SEQUENTIALS = Release(2, 1)
+FIRST_TO_REVIVE_FUNCTIONAL = Release(2, 2)
 FIRST_WITHOUT_SAMPLE_WEIGHT_MODE = Release(2, 3)
 FIRST_WITH_METADATA_FILE = Release(2, 6)
 FIRST_WITH_ZIP = Release(2, 12)
@@ -21,6 +26,7 @@ FIRST_WITH_LAYERS_GROUP = Release(2, 15)
 FIRST_WITH_FOLDERS = Release(3, 5)
 
 _OLD_GROUP = "_layer_checkpoint_dependencies"
+_STAY_WITH_KERAS_2 = "Use Keras 2, or build the model from code and call load_weights."
 _SAVE_AS_HDF5 = "Load it in the release that wrote it, and save it as .h5."
 
 
@@ -35,6 +41,8 @@ def container_blocker(saved: SavedKeras, keras: Keras) -> Blocker | None:
         if release >= KERAS_3:
             return _refusal("Keras 3 does not load SavedModels.", "Wrap it in keras.layers.TFSMLayer for inference.")
         first = FIRST_TO_LOAD_SAVED_MODELS if saved.has_inline_metadata else FIRST_WITH_METADATA_FILE
+        if saved.root_class == "Functional":  # older ones return an object that is no model
+            first = max(first, FIRST_TO_REVIVE_FUNCTIONAL)
         if release < first:
             return _refusal(f"Keras loads this kind of SavedModel from {first} on.", _SAVE_AS_HDF5, first)
     elif saved.container == "folder":
@@ -55,6 +63,9 @@ def container_blocker(saved: SavedKeras, keras: Keras) -> Blocker | None:
 def structure_blockers(saved: SavedKeras, keras: Keras) -> Iterator[Blocker]:
     release = keras.release
     for mention in saved.mentions:
+        if release >= KERAS_3 and (nested := _miscounted_models(mention)):
+            message = "Keras 2 numbered the calls of a nested model from 1, so Keras 3 fails or hangs on them."
+            yield replace(_refusal(message, _STAY_WITH_KERAS_2), nodes=tuple(nested[:EXAMPLES]), count=len(nested))
         if mention.name != "Sequential":
             continue
         if isinstance(mention.config, dict) and release < FIRST_WITH_NAMED_SEQUENTIALS:
@@ -73,6 +84,32 @@ def structure_blockers(saved: SavedKeras, keras: Keras) -> Iterator[Blocker]:
             yield _refusal(message, "Load with compile=False.", first)
     if saved.names_by_path:
         yield from _zip_weights(saved, release)
+
+
+def _miscounted_models(model: Mention) -> list[str]:
+    """The nested models of which a layer or an output names a call that the config does not list."""
+    layers = child_layers({"config": model.config}) if model.name in MODELS else []
+    nested = {str(layer.get("name")): layer for layer in layers if layer.get("class_name") in MODELS}
+    if not nested:
+        return []
+    used = _references([layer.get("inbound_nodes") for layer in layers])
+    # For its own outputs, Keras 3 does count a nested functional model's calls from 1.
+    outputs = _references(model.arguments.get("output_layers"))
+    used += [(name, call) for name, call in outputs if nested.get(name, {}).get("class_name") == "Sequential"]
+    calls = {name: nodes for name, layer in nested.items() if isinstance(nodes := layer.get("inbound_nodes"), list)}
+    return list(dict.fromkeys(name for name, call in used if name in calls and call >= len(calls[name])))
+
+
+def _references(value: Any) -> list[tuple[str, int]]:
+    """Each `[layer, call, tensor]` of Keras 2, in lists of any depth."""
+    found, pending = [], [value]
+    while pending:
+        if isinstance(item := pending.pop(), list):
+            if len(item) > 2 and isinstance(item[0], str) and isinstance(item[1], int):
+                found.append((item[0], item[1]))
+            else:
+                pending += item
+    return found
 
 
 def _zip_weights(saved: SavedKeras, release: Release) -> Iterator[Blocker]:

@@ -5,13 +5,12 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from ckptscope.analyzers.compat.blocker import Answer, Blocker, describe_releases
+from ckptscope.analyzers.compat.blocker import Answer, Blocker, describe_kerases
 from ckptscope.analyzers.compat.keras_config import MODELS, Mention
 from ckptscope.analyzers.compat.keras_saved import SavedKeras
 from ckptscope.releases import KERAS_3, Keras, KerasClass, Release, all_kerases
 
 FIRST_WITH_POLICIES = Release(2, 1)
-FIRST_TF_KERAS = Release(2, 16)
 FIRST_TO_REFUSE_ZIPPED_BYTECODE = Release(2, 13)
 FIRST_TO_REFUSE_ALL_BYTECODE = Release(3, 11)
 
@@ -27,11 +26,11 @@ def found(mention: Mention, code: str, answer: Answer, message: str, way_out: st
 
 
 def _lacking(mention: Mention, code: str, message: str, has: Callable[[Keras], object], **details: Any) -> Blocker:
-    releases = [keras.release for keras in all_kerases() if has(keras)]
-    if not releases:
+    kerases = [keras for keras in all_kerases() if has(keras)]
+    if not kerases:
         return found(mention, code, "no", f"{message}; no Keras in the tables has it.", _LOAD_WEIGHTS, **details)
-    message, way_out = f"{message}; it is in {describe_releases(releases)}.", f"Use one of those. {_LOAD_WEIGHTS}"
-    return found(mention, code, "no", message, way_out, first_release=str(releases[0]), **details)
+    message, way_out = f"{message}; it is in {describe_kerases(kerases)}.", f"Use one of those. {_LOAD_WEIGHTS}"
+    return found(mention, code, "no", message, way_out, first_release=str(kerases[0].release), **details)
 
 
 def mention_blockers(mention: Mention, saved: SavedKeras, keras: Keras) -> Iterator[Blocker]:
@@ -54,8 +53,11 @@ def _find_class(mention: Mention, container: str, keras: Keras) -> KerasClass | 
     if registered := keras.find_class("registered", mention.registered_name or name):
         return registered
     if module and (container in ("zip", "folder") or kind in ("policy", "other")):
-        if FIRST_TF_KERAS <= keras.release < KERAS_3:
+        if keras.package == "tf_keras":
             module = module.removeprefix("tf_")
+        return keras.find_class("path", f"{module}.{name}")
+    if keras.release >= KERAS_3 and (kind == "schedule" or (kind == "layer" and not mention.in_model)):
+        # Wrappers and optimizers hand what they hold to the loader for zip files, which goes by the module alone.
         return keras.find_class("path", f"{module}.{name}")
     if kind == "optimizer":
         if keras.fact("reads_registered_optimizers"):
@@ -88,6 +90,8 @@ def _unknown(mention: Mention, saved: SavedKeras) -> Blocker:
     if not any(_is_known(mention, saved, keras) for keras in all_kerases()):
         message = f"The {what} {mention.name} is in no Keras in the tables, so it is your own or a library's."
         return found(mention, "custom-object", "no", message, "Pass it to load_model in custom_objects.")
+    if saved.container == "hdf5" and not mention.module and not mention.in_model and what in ("layer", "schedule"):
+        what = f"wrapped {what}"
     path = f"{mention.module}." if mention.module and saved.names_by_path else ""
     message = f"The {what} {path}{mention.name} is unknown"
     return _lacking(mention, "unknown-class", message, lambda keras: _is_known(mention, saved, keras))

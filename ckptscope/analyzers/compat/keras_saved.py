@@ -21,6 +21,7 @@ class SavedKeras:
     mentions: tuple[Mention, ...]
     compile_settings: Mapping[str, Any]
     weight_names: tuple[str, ...]
+    root_class: str
     has_inline_metadata: bool
     """A SavedModel that describes its layers in `saved_model.pb`, and not only in `keras_metadata.pb`."""
 
@@ -59,5 +60,6 @@ def saved_keras(artifact: Artifact) -> SavedKeras | None:
         (*mentions(configs, "layer", "model"), *compile_mentions(settings)),
         settings,
         tuple(artifact.tensors) if container in ("zip", "folder") else (),
+        str((model.config or {}).get("class_name")),
         inline,
     )

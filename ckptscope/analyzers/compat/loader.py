@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from ckptscope.analyzers.compat.target import Target
 from ckptscope.analyzers.compat.usage import GraphUsage, Reach, Usage
 from ckptscope.releases import Release, TensorFlow
 
@@ -16,12 +17,13 @@ class Loader:
 
     tensorflow: TensorFlow
     graph: GraphUsage
-    gpu: bool = False
-    v1_loader: bool = False
+    eager: bool
+    gpu: bool
 
-    @property
-    def eager(self) -> bool:
-        return self.graph.is_saved_model and self.release >= FIRST_EAGER_LOADER and not self.v1_loader
+    @classmethod
+    def of(cls, tensorflow: TensorFlow, graph: GraphUsage, target: Target) -> "Loader":
+        eager = graph.is_saved_model and tensorflow.release >= FIRST_EAGER_LOADER and not target.v1_loader
+        return cls(tensorflow, graph, eager, target.gpu)
 
     @property
     def release(self) -> Release:

@@ -36,7 +36,11 @@ def placement_blockers(usage: Usage, loader: Loader) -> Iterator[Blocker]:
         yield found(usage, "python-callback", "no", message, "Build the graph from code, or use TensorFlow ops there.")
     if not loader.gpu:
         yield from _channels_first(usage, loader)
-    if usage.squares and loader.release >= FIRST_TO_REWRITE_SQUARES and _has_kernel(usage, loader.tensorflow):
+    if (
+        usage.quirk == "squares"
+        and loader.release >= FIRST_TO_REWRITE_SQUARES
+        and _has_kernel(usage, loader.tensorflow)
+    ):
         for blocker in _kernel(replace(usage, op="Square"), loader):
             yield replace(blocker, message=f"The optimizer turns x * x into Square. {blocker.message}")
 
@@ -53,7 +57,7 @@ def _pin(usage: Usage, loader: Loader) -> Iterator[Blocker]:
         yield replace(
             blocker, answer="yes", message=f"{pinned} inside functions, which fails only with soft placement off."
         )
-    elif loader.eager and loader.release >= FIRST_TO_FORGIVE_PINS:
+    elif loader.eager and loader.release >= FIRST_TO_FORGIVE_PINS and not device.is_remote:
         message = f"{pinned}. tf.saved_model.load forgives that, but the v1 loader and other Session users do not."
         yield replace(blocker, answer="yes", message=message)
     elif has_gpu:

@@ -4,9 +4,8 @@ import sys
 from dataclasses import dataclass
 
 from ckptscope.errors import UsageError
-from ckptscope.releases import KERAS_3, Keras, Release, keras, keras_of_tensorflow
+from ckptscope.releases import FIRST_TENSORFLOW_WITH_KERAS_3, KERAS_3, Keras, Release, keras, keras_of_tensorflow
 
-FIRST_WITH_KERAS_3 = Release(2, 16)
 # Before this, one Keras number stood for several TensorFlow releases, and for a standalone Keras too.
 FIRST_KERAS_NUMBERED_AS_TENSORFLOW = Release(2, 4)
 _DISTRIBUTIONS = {
@@ -50,7 +49,7 @@ class Target:
     ) -> "Target":
         """From releases as people type them, or `installed`. Raises UsageError for a malformed one."""
         release, keras_release = parse_release(tensorflow, "TensorFlow"), parse_release(keras, "Keras")
-        if release and release >= FIRST_WITH_KERAS_3 and _means_installed(tensorflow) and not keras_release:
+        if release and release >= FIRST_TENSORFLOW_WITH_KERAS_3 and _means_installed(tensorflow) and not keras_release:
             beside = _installed("Keras")
             keras_release = beside if beside and beside >= KERAS_3 else None
         return cls(release, keras_release, gpu, v1_loader)

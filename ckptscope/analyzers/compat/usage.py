@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 from ckptscope.analyzers.compat.blocker import EXAMPLES
+from ckptscope.analyzers.compat.quirks import DETECTORS, Body, Quirk
 from ckptscope.model.graph import Graph
 from ckptscope.releases import OpDef, all_tensorflows, plain_value
 
@@ -37,8 +38,7 @@ class Usage:
     reach: Reach
     compiled: bool
     """XLA compiles it, so it needs no kernel."""
-    squares: bool
-    """It multiplies a tensor by itself, which TensorFlow's optimizer turns into Square."""
+    quirk: Quirk | None
     nodes: list[str] = field(default_factory=list)
     count: int = 0
 
@@ -64,18 +64,19 @@ def survey(graph: Graph, *, is_saved_model: bool) -> GraphUsage:
 
     def add(nodes: Iterable[Any], function: str, reach: Reach, compiled: bool = False) -> None:
         suffix = f"@{function}" if function else ""
+        body = Body(functions[function].node_def if function else graph_def.node)
         for node in nodes:
             op = node.op
             if op in functions:
                 continue
-            attrs, settled, inputs = node.attr, _settled_attributes(op), node.input
+            attrs, settled = node.attr, _settled_attributes(op)
             values = sorted(
                 (name, b"" if name in settled else attrs[name].SerializeToString())
                 for name in attrs
                 if name[:1] != "_" or name == "_kernel"
             )
-            squares = op == "Mul" and len(inputs) > 1 and inputs[0] == inputs[1]
-            traits = (node.device, bool(function), reach, compiled, squares)
+            quirk = DETECTORS[op](node, body) if op in DETECTORS else None
+            traits = (node.device, bool(function), reach, compiled, quirk)
             usage = groups.get(key := (op, *traits, *values))
             if usage is None:
                 usage = groups[key] = Usage(op, {name: attrs[name] for name, _ in values}, *traits)

@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 
 from ckptscope.analyzers.compat import cautions
-from ckptscope.analyzers.compat.blocker import Blocker, Use, describe_releases, verdict, worst
+from ckptscope.analyzers.compat.blocker import Blocker, Use, describe_kerases, verdict, worst
 from ckptscope.analyzers.compat.findings import blocker_findings
 from ckptscope.analyzers.compat.judge import Judge, Rulings
 from ckptscope.analyzers.compat.ranges import edges_of, ranges_of, releases_with
 from ckptscope.analyzers.compat.result import USE_NAMES, Compatibility, Consumer, Product, Verdicts
-from ckptscope.analyzers.compat.target import FIRST_WITH_KERAS_3, Target
+from ckptscope.analyzers.compat.target import Target
 from ckptscope.analyzers.compat.writer import Writer, bound_writer, stated_writer
 from ckptscope.errors import UnsupportedError
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Analysis, Finding
 from ckptscope.model.wording import listed
-from ckptscope.releases import KERAS_3, Release, all_kerases, keras, tensorflow_releases
+from ckptscope.releases import KERAS_3, Release, all_kerases, tensorflow_releases
 
 _Series = dict[tuple[Use, Product], dict[Release, tuple[Blocker, ...]]]
 
@@ -85,7 +85,7 @@ def _verdicts(rulings: Rulings) -> Verdicts:
 def _series(judge: Judge, rulings: dict[Release, Rulings]) -> _Series:
     series: _Series = {(use, "TensorFlow"): {r: ruling[use] for r, ruling in rulings.items()} for use in judge.uses}
     for known in all_kerases() if "keras" in judge.uses else ():
-        if known.release >= FIRST_WITH_KERAS_3:
+        if known.package != "tf.keras":
             product: Product = "Keras" if known.release >= KERAS_3 else "tf_keras"
             series.setdefault(("keras", product), {})[known.release] = judge.of_keras(known)
     return series
@@ -102,14 +102,10 @@ def _tf_keras_advice(judge: Judge, target: Target, verdicts: Verdicts) -> Iterat
     consumer = target.known_keras
     if verdicts.keras != "no" or consumer is None or consumer.release < KERAS_3:
         return
-    hosts = [target.tensorflow] if target.tensorflow else [r for r in tensorflow_releases() if r >= FIRST_WITH_KERAS_3]
-    if working := [
-        host for host in hosts if host >= FIRST_WITH_KERAS_3 and verdict(judge.of_keras(keras(host))) == "yes"
-    ]:
-        message = f"tf_keras {describe_releases(working)}, which is Keras 2 for newer TensorFlow, loads the file."
-        fix = (
-            f"Install tf_keras=={working[-1]}.*, and load with tf_keras.models.load_model or set TF_USE_LEGACY_KERAS=1."
-        )
+    packaged = [k for k in all_kerases() if k.package == "tf_keras" and target.tensorflow in (None, k.release)]
+    if working := [keras for keras in packaged if verdict(judge.of_keras(keras)) == "yes"]:
+        message = f"{describe_kerases(working)}, which is Keras 2 for newer TensorFlow, loads the file."
+        fix = f"Install tf_keras=={working[-1].release}.*, and load with tf_keras.models.load_model."
         yield Finding("use-tf-keras", "note", message, fix=fix)
 
 
@@ -125,7 +121,8 @@ def _range_summary(releases: dict[str, Verdicts], writer: Writer) -> str:
     working, open_ = releases_with("yes", releases), releases_with("unknown", releases)
     clauses = [f"works in TensorFlow {working}"] if working else []
     clauses += [f"may work in TensorFlow {open_}"] if open_ else []
-    return f"It {', and '.join(clauses) or 'works as it is in no release'}. It was written by {writer.phrase}."
+    answer = f"It {', and '.join(clauses)}" if clauses else "No release can use all of it as it is"
+    return f"{answer}. It was written by {writer.phrase}."
 
 
 def _unchecked(artifact: Artifact, target: Target) -> Iterator[str]:

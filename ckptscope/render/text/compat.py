@@ -2,7 +2,6 @@ from __future__ import annotations
 
 from ckptscope.analyzers.compat.blocker import Answer, Blocker
 from ckptscope.analyzers.compat.result import USE_NAMES, ArtifactVerdicts, Compatibility, ReleaseRange
-from ckptscope.model.wording import counted
 from ckptscope.render.text.page import Page
 
 _ANSWERS: tuple[Answer, ...] = ("yes", "unknown", "no")
@@ -51,11 +50,10 @@ def _draw_ranges(page: Page, result: Compatibility) -> None:
 
 def _draw_edges(page: Page, result: Compatibility) -> None:
     for edge in result.edges:
-        page.heading(f"{USE_NAMES[edge.use].capitalize()} in {edge.release}")
+        page.heading(f"What blocks {USE_NAMES[edge.use]} in {edge.release}")
         shown = page.top(edge.blockers, 2)
         for blocker in shown:
-            where = f" At {blocker.nodes[0]}, {counted(blocker.count, 'place')} in all." if blocker.nodes else ""
-            page.text(blocker.message + where, indent=2, hanging=2)
+            page.text(blocker.sentence, indent=2, hanging=2)
         page.others(len(edge.blockers) - len(shown))
 
 
