@@ -27,13 +27,9 @@ VICTIMS = [
     (FORMATS / "tf222_k3_formats", "model.weights.h5"),
     (FORMATS / "tf222_k3_formats/unzipped", ""),
     (FORMATS / "tf222_k3_sharded", ""),
-    (SAMPLES / "gpu_model", ""),
-    (SAMPLES / "unknown_graph", "graph.pbtxt"),
-    *(
-        (graph.parent, graph.name)
-        for graph in sorted((CASES / "graph_metrics").rglob("*.pb"))
-        if graph.name.startswith("frozen")
-    ),
+    *((CASES / "gpu_pinned" / name, "") for name in ("nchw", "towers", "branch_pins", "tf2_function_pins")),
+    *((CASES / "graph_metrics", name) for name in ("attention.pb", "convnet_frozen.pb", "mlp_training.pb")),
+    (CASES / "graph_metrics/tf2_attention", ""),
 ]
 
 
