@@ -50,7 +50,7 @@ def rewrite(
         convert_cudnn=convert_cudnn,
         device=parse_pairs(device, "--device", "FROM=TO"),
         cpu=cpu,
-        target_tf=None if target_tf is None else parse_target(str(target_tf)),
+        target_tf=None if target_tf is None else parse_target(target_tf),
         fix_state=fix_state,
     )
     artifact = open_latest(given) if fix_state else open(given)

@@ -80,7 +80,7 @@ class Draft:
     @cached_property
     def keras(self) -> KerasEdits:
         model = self.artifact.keras
-        return KerasEdits(deepcopy(model and model.config), deepcopy(model and model.training_config))
+        return KerasEdits(deepcopy(model.config), deepcopy(model.training_config)) if model else KerasEdits(None, None)
 
     @cached_property
     def keras_metadata(self) -> Message | None:

@@ -35,10 +35,9 @@ def parse_pairs(given: Pairs, flag: str, form: str) -> tuple[tuple[str, str], ..
 
 
 def parse_target(text: str) -> Release:
-    try:
-        release = Release.parse(text)
-    except ValueError as error:
-        raise UsageError("", f"--target-tf: {error}") from error
-    if release not in (known := tensorflow_releases()):
+    from ckptscope.analyzers.compat.target import parse_release
+
+    release, known = parse_release(text, "TensorFlow"), tensorflow_releases()
+    if release is None or release not in known:
         raise UsageError("", f"--target-tf: there is no table of {release}; the tables hold {known[0]} to {known[-1]}")
     return release

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 
 from ckptscope.formats.json_file import parse_object
 from ckptscope.formats.schema import Message
-from ckptscope.model.keras import Config
+from ckptscope.model.keras import Config, KerasModel, SavedObject
 from ckptscope.writers.rewrite.draft import Draft
 from ckptscope.writers.rewrite.editing.scope import keep_only
 
@@ -43,3 +44,17 @@ def renumber(draft: Draft, places: Mapping[int, int]) -> None:
         keep_only(draft.keras_metadata.nodes, lambda node: node.node_id in places)
         for node in draft.keras_metadata.nodes:
             node.node_id = places[node.node_id]
+
+
+def described(draft: Draft, model: KerasModel) -> KerasModel:
+    """`model` as the edited metadata has it."""
+    objects = tuple(
+        SavedObject(
+            getattr(holder, "node_path", "" if number else "root"),
+            holder.identifier,
+            parse_object(holder.metadata or "{}", draft.artifact.path, "Keras metadata"),
+        )
+        for number, holder in enumerate(_holders(draft))
+    )
+    training = next((saved.metadata.get("training_config") for saved in objects if saved.path == "root"), None)
+    return replace(model, objects=objects, training_config=training if isinstance(training, dict) else None)

@@ -47,7 +47,7 @@ def _candidates(old: Path, new: Path) -> list[tuple[Path, Path]]:
 
 def split_keys(graph: Message, renames: Mapping[str, str], names: set[str]) -> list[str]:
     """Keys that share an attribute, as a table's do, and would no longer differ by their ending alone."""
-    split = []
+    split: list[str] = []
     for attribute in (attribute for node in graph.nodes for attribute in node.attributes):
         stored = {ending: key for ending in KEY_ENDINGS if (key := attribute.checkpoint_key + ending) in names}
         stems = {renames.get(key, key).removesuffix(ending) for ending, key in stored.items()}

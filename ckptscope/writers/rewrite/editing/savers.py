@@ -119,7 +119,8 @@ def drop_keys(graph: Graph, keys: Set[str]) -> dict[str, str]:
     """Makes the savers forget `keys`. Returns the top-level variables that they stood for, each with its key."""
     held: dict[str, str] = {}
     for ops in list(_saver_scopes(graph)):
-        scope, sources, doomed = ops.scope, {}, set()
+        scope, sources = ops.scope, {}
+        doomed: set[str] = set()
         with scope.editing():
             for op, stored in [(op, ops.strings(op, 1)) for op in ops.all]:
                 if gone := {position: key for position, key in enumerate(stored) if key in keys}:

@@ -45,7 +45,8 @@ def drop(draft: Draft, patterns: Sequence[str], optimizer: bool) -> None:
 
 
 def _matched(draft: Draft, patterns: Sequence[str]) -> set[str]:
-    tensors, found = [t for t in draft.tensors.values() if patterns and t.name != OBJECT_GRAPH_KEY], set()
+    tensors = [tensor for tensor in draft.tensors.values() if patterns and tensor.name != OBJECT_GRAPH_KEY]
+    found: set[str] = set()
     for pattern in patterns:
         # A whole name means that tensor alone, although it may be a part of other names.
         named = [t for t in tensors if pattern in (t.name, t.label)] or matching(tensors, pattern)

@@ -1,0 +1,128 @@
+"""A Keras config in the words of another Keras. Only what cannot change a prediction is changed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from ckptscope.analyzers.compat.keras_config import MODELS, compile_mentions, mentions
+from ckptscope.analyzers.compat.keras_format import (
+    FIRST_WITH_NAMED_SEQUENTIALS,
+    FIRST_WITHOUT_SAMPLE_WEIGHT_MODE,
+    WITHOUT_LISTED_SEQUENTIALS,
+)
+from ckptscope.analyzers.compat.keras_names import mention_blockers
+from ckptscope.analyzers.compat.keras_saved import SavedKeras
+from ckptscope.model.keras import Config, child_layers, settings
+from ckptscope.releases import KERAS_3, Keras
+from ckptscope.writers.rewrite.draft import Refusal
+
+_SYNONYMS = {
+    "Functional": "Model",
+    "BatchNormalizationV1": "BatchNormalization",
+    "BatchNormalizationV2": "BatchNormalization",
+}
+_RENAMED_ARGUMENTS = {
+    ("InputLayer", "batch_shape"): "batch_input_shape",
+    ("LeakyReLU", "negative_slope"): "alpha",
+}
+# A layer finds these out again when it is built.
+_BUILD_NOTES = ("query_shape", "key_shape", "value_shape")
+_PLAIN_POLICIES = ("float16", "float32", "float64")
+
+
+def serialized_objects(value: Any) -> Iterator[Config]:
+    """Every serialized object, outermost first."""
+    pending = [value]
+    while pending:
+        if isinstance(value := pending.pop(), dict):
+            if isinstance(value.get("class_name"), str):
+                yield value
+            pending += value.values()
+        elif isinstance(value, list):
+            pending += value
+
+
+def translate(config: Config, keras: Keras, saved: SavedKeras) -> Iterator[str]:
+    """Respells classes and structure. Yields what it changed."""
+    for found in serialized_objects(config):
+        name, arguments = found["class_name"], settings(found)
+        if name in _SYNONYMS and not keras.find_class("layer", name):
+            found["class_name"] = _SYNONYMS[name]
+            yield f"{name} as {_SYNONYMS[name]}"
+        if name == "Sequential" and "config" in found:
+            yield from _sequential(found, keras)
+        if saved.is_keras_3 and keras.release < KERAS_3:
+            if isinstance(policy := arguments.get("dtype"), dict) and settings(policy).get("name") in _PLAIN_POLICIES:
+                arguments["dtype"] = settings(policy)["name"]
+                yield "dtype policies as names"
+            for (owner, old), new in _RENAMED_ARGUMENTS.items():
+                if name == owner and old in arguments:
+                    arguments[new] = arguments.pop(old)
+                    yield f"{name}.{old} as {new}"
+            if name == "Functional" and _respell_calls(found):
+                yield "the calls between layers"
+
+
+def _sequential(model: Config, keras: Keras) -> Iterator[str]:
+    is_listed = isinstance(model["config"], list)
+    if not is_listed and keras.release < FIRST_WITH_NAMED_SEQUENTIALS:
+        model["config"] = child_layers(model)
+        yield "Sequential as a list of layers"
+    elif is_listed and (keras.release == WITHOUT_LISTED_SEQUENTIALS or keras.release >= KERAS_3):
+        model["config"] = {"name": "sequential", "layers": model["config"]}
+        yield "Sequential with a name"
+
+
+def _history(value: Any) -> list[Any] | None:
+    is_tensor = isinstance(value, dict) and value.get("class_name") == "__keras_tensor__"
+    history = settings(value).get("keras_history") if is_tensor else None
+    return history if isinstance(history, list) else None
+
+
+def _respell_calls(model: Config) -> bool:
+    """Keras 3 stores a call's arguments, and Keras 2 the outputs of other layers that it takes."""
+    changed = False
+    for layer in child_layers(model):
+        calls = layer.get("inbound_nodes")
+        for position, call in enumerate(calls if isinstance(calls, list) else ()):
+            if not isinstance(call, dict):
+                continue
+            given, options = call.get("args"), call.get("kwargs") or {}
+            first = given[0] if isinstance(given, list) and len(given) == 1 else None
+            sources = [_history(item) for item in (first if isinstance(first, list) else [first])]
+            # The two number the calls of a nested model differently.
+            is_plain = (
+                isinstance(options, dict)
+                and not any(serialized_objects(options))
+                and layer.get("class_name") not in MODELS
+            )
+            if not is_plain or None in sources:
+                name = str(settings(layer).get("name"))
+                message = f"Keras 3 stores the call of the layer {name} in a form that has no sure match in Keras 2."
+                raise Refusal("blocker-remains", message, [name], "Build the model from code, and call load_weights.")
+            # Keras 3 notes defaults too, and a stored training=False would hold in Keras 2 even while training.
+            options = {k: v for k, v in options.items() if v is not None and (k, v) != ("training", False)}
+            layer["inbound_nodes"][position] = [[*source, options] for source in sources if source]
+            changed = True
+    for key in ("input_layers", "output_layers"):
+        if isinstance(ends := settings(model).get(key), list) and ends and isinstance(ends[0], str):
+            settings(model)[key] = [ends]
+    return changed
+
+
+def strip_arguments(config: Config | None, training: Config | None, keras: Keras, saved: SavedKeras) -> Iterator[str]:
+    """Removes the arguments that `keras` lacks and that have no effect. Yields them."""
+    for mention in [*mentions(config, "layer", "model"), *compile_mentions(training or {})]:
+        for blocker in list(mention_blockers(mention, saved, keras)):
+            # The stored weights replace whatever an initializer makes.
+            is_idle = mention.kind == "initializer" or blocker.attribute in _BUILD_NOTES
+            if blocker.code == "unknown-argument" and (blocker.rewrite or is_idle):
+                del mention.config[blocker.attribute]
+                yield f"{mention.name}.{blocker.attribute}"
+
+
+def complete_training(training: Config | None, keras: Keras) -> Iterator[str]:
+    if training and keras.release < FIRST_WITHOUT_SAMPLE_WEIGHT_MODE and "sample_weight_mode" not in training:
+        training["sample_weight_mode"] = None
+        yield "sample_weight_mode"

@@ -1,0 +1,148 @@
+"""Ops in terms of older ones that give the same values. Each function returns whether it applied to the node."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+from ckptscope.formats.schema import Message
+from ckptscope.model.graph import data_inputs, node_name
+from ckptscope.writers.rewrite.editing.scope import (
+    FLOAT,
+    SHAPES,
+    STRING,
+    Scope,
+    control_inputs,
+    delete_at,
+    setting,
+    type_of,
+)
+
+AVERAGE_FACTOR = "exponential_avg_factor"
+
+
+def _renamed(older: str, scope: Scope, node: Message) -> bool:
+    """For an op that has the same inputs and outputs."""
+    node.op = older
+    return True
+
+
+def _scalar(scope: Scope, node: Message, suffix: str, value: float) -> str:
+    """A constant of the node's type."""
+    constant = scope.constant(node, suffix, FLOAT, value)
+    if setting(node, "T") == FLOAT:
+        return constant
+    return scope.compute(node, f"{suffix}_cast", "Cast", [constant], SrcT=FLOAT, DstT=type_of(node))
+
+
+def _leaky_relu(scope: Scope, node: Message) -> bool:
+    """As the kernel does it. The usual max(x, alpha * x) is wrong for an alpha above 1."""
+    features, dtype = node.input[0], type_of(node)
+    alpha, zero = _scalar(scope, node, "alpha", float(setting(node, "alpha"))), _scalar(scope, node, "zero", 0.0)
+    leak = scope.compute(node, "leak", "Mul", [features, alpha], T=dtype)
+    is_positive = scope.compute(node, "is_positive", "Greater", [features, zero], T=dtype)
+    scope.forward(node, [scope.compute(node, "select", "Select", [is_positive, features, leak], T=dtype)], [dtype])
+    return True
+
+
+def _leaky_relu_grad(scope: Scope, node: Message) -> bool:
+    (gradients, features), dtype = node.input[:2], type_of(node)
+    alpha, zero = _scalar(scope, node, "alpha", float(setting(node, "alpha"))), _scalar(scope, node, "zero", 0.0)
+    leak = scope.compute(node, "leak", "Mul", [gradients, alpha], T=dtype)
+    is_positive = scope.compute(node, "is_positive", "Greater", [features, zero], T=dtype)
+    scope.forward(node, [scope.compute(node, "select", "Select", [is_positive, gradients, leak], T=dtype)], [dtype])
+    return True
+
+
+def _batch_norm(scope: Scope, node: Message) -> bool:
+    """The sixth output is scratch space that only the gradient takes, and the older gradient does without."""
+    if setting(node, "data_format") not in ("NHWC", "NCHW"):
+        return False
+    scope.redirect(scope.output(node, 5), scope.output(node, 4))
+    node.op = "FusedBatchNormV2"
+    if SHAPES in node.attr:
+        delete_at(node.attr[SHAPES].list.shape, [5])
+    return True
+
+
+def _batch_norm_grad(scope: Scope, node: Message) -> bool:
+    if setting(node, "data_format") not in ("NHWC", "NCHW"):
+        return False
+    before = [scope.output(node, index) for index in range(5)]
+    node.op = "FusedBatchNormGradV2"
+    delete_at(node.input, [5])
+    for index, old in enumerate(before):
+        scope.redirect(old, scope.output(node, index))
+    return True
+
+
+def _no_op(scope: Scope, node: Message) -> bool:
+    """A hint about copying. It has no output, but others wait for it."""
+    waits = [f"^{node_name(reference)}" for reference in data_inputs(node) if node_name(reference) in scope.nodes]
+    node.input[:] = dict.fromkeys([*waits, *control_inputs(node)])
+    node.op = "NoOp"
+    node.ClearField("attr")
+    return True
+
+
+def _with_patterns(older: str, names: tuple[str, ...], scope: Scope, node: Message) -> bool:
+    """The static regex ops have as attributes what the older ones take as inputs."""
+    patterns = [scope.constant(node, name, STRING, node.attr[name].s) for name in names]
+    node.input[:] = [*data_inputs(node), *patterns, *control_inputs(node)]
+    node.op = older
+    for name in names:
+        del node.attr[name]
+    return True
+
+
+def _batch_matmul_v3(scope: Scope, node: Message) -> bool:
+    if not setting(node, "Ta") == setting(node, "Tb") == setting(node, "Tout"):
+        return False
+    node.attr["T"].CopyFrom(node.attr["Tout"])
+    for name in ("Ta", "Tb", "Tout"):
+        node.attr.pop(name, None)
+    return _renamed("BatchMatMulV2", scope, node)
+
+
+def _without_broadcast(older: str, ignored_axes: int, scope: Scope, node: Message) -> bool:
+    """Applies where the stored shapes prove that nothing is broadcast."""
+    shapes = [scope.stored_shape(reference) for reference in data_inputs(node)]
+    compared = [shape[: len(shape) - ignored_axes] for shape in shapes if shape is not None]
+    is_alike = len(compared) == len(shapes) and all(shape == compared[0] and -1 not in shape for shape in compared)
+    return is_alike and _renamed(older, scope, node)
+
+
+LOWERINGS: dict[str, Callable[[Scope, Message], bool]] = {
+    "AddV2": partial(_renamed, "Add"),
+    "BatchMatMulV2": partial(_without_broadcast, "BatchMatMul", 2),
+    "BatchMatMulV3": _batch_matmul_v3,
+    "DisableCopyOnRead": _no_op,
+    "FusedBatchNormGradV3": _batch_norm_grad,
+    "FusedBatchNormV3": _batch_norm,
+    "LeakyRelu": _leaky_relu,
+    "LeakyReluGrad": _leaky_relu_grad,
+    "SelectV2": partial(_without_broadcast, "Select", 0),
+    "StatelessCase": partial(_renamed, "Case"),
+    "StatelessIf": partial(_renamed, "If"),
+    "StatelessWhile": partial(_renamed, "While"),
+    "StaticRegexFullMatch": partial(_with_patterns, "RegexFullMatch", ("pattern",)),
+    "StaticRegexReplace": partial(_with_patterns, "RegexReplace", ("pattern", "rewrite")),
+}
+
+
+def unfuse_average(scope: Scope, node: Message) -> None:
+    """In training, a newer batch norm also updates the moving statistics. An older one gives those of the batch."""
+    factor = float(setting(node, AVERAGE_FACTOR))
+    del node.attr[AVERAGE_FACTOR]
+    if not setting(node, "is_training") or factor == 1:
+        return
+    inner = scope.clone(node, "batch")
+    inner.input[3] = inner.input[4] = scope.constant(node, "empty", FLOAT, [])
+    count = 6 if node.op == "FusedBatchNormV3" else 5
+    values = [scope.output(inner, index) for index in range(count)]
+    share, rest = scope.constant(node, "factor", FLOAT, factor), scope.constant(node, "rest", FLOAT, 1 - factor)
+    for index in (1, 2):
+        old = scope.compute(node, "old", "Mul", [node.input[index + 2], rest], T=FLOAT)
+        new = scope.compute(node, "new", "Mul", [values[index], share], T=FLOAT)
+        values[index] = scope.compute(node, "average", "Add", [old, new], T=FLOAT)
+    scope.forward(node, values, [type_of(node), *[FLOAT] * (count - 1)])

@@ -1,0 +1,173 @@
+"""`--convert-cudnn`: the weights of Keras's CuDNNGRU and CuDNNLSTM as those of the plain layers.
+
+cuDNN keeps each gate's matrix transposed, and has one bias for the input and one for the state. An LSTM only ever
+adds the two. A GRU resets between them, which the plain layer does only with `reset_after=True`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ckptscope.model import wording
+from ckptscope.model.keras import Config, settings
+from ckptscope.model.object_graph import ATTRIBUTES, OBJECT_CONFIG, ObjectGraph
+from ckptscope.model.tensor import Tensor
+from ckptscope.releases import Release
+from ckptscope.writers.rewrite.draft import Draft, Refusal
+from ckptscope.writers.rewrite.editing import object_pruning
+from ckptscope.writers.rewrite.editing.keras_configs import serialized_objects
+from ckptscope.writers.rewrite.steps.drop import drop
+from ckptscope.writers.rewrite.steps.rename import apply_renames, with_companions
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+FIRST_WITH_EXACT_GRU = Release(1, 13)
+_PARTS = ("kernel", "recurrent_kernel", "bias")
+_PLAIN = {"CuDNNGRU": "GRU", "CuDNNLSTM": "LSTM"}
+_GATES = {3: "GRU", 4: "LSTM"}
+_ARGUMENTS: dict[str, dict[str, Any]] = {
+    "GRU": {"reset_after": True, "recurrent_activation": "sigmoid"},
+    "LSTM": {"recurrent_activation": "sigmoid"},
+}
+_NO_REPAIR = "No exact repair is known for TensorFlow 1.12, whose eager GRU gives other numbers with reset_after=True"
+_NO_REPAIR_FIX = "Upgrade to 1.13 or later, or train with the plain GRU."
+
+
+class _Layer(NamedTuple):
+    kernel: str
+    recurrent_kernel: str
+    bias: str
+
+
+def _layer_configs(draft: Draft) -> list[Config]:
+    found = serialized_objects(draft.keras.config) if draft.is_keras_file else ()
+    return [config for config in found if config["class_name"] in _PLAIN]
+
+
+def has_layers(draft: Draft) -> bool:
+    return bool(_layer_configs(draft))
+
+
+def _candidates(draft: Draft) -> Iterator[_Layer]:
+    if draft.objects is not None:
+        nodes = ObjectGraph(draft.objects).nodes
+        for node in nodes:
+            variables = [nodes[node.children[part]].variable for part in _PARTS if part in node.children]
+            if len(keys := [variable.key for variable in variables if variable]) == len(_PARTS):
+                yield _Layer(*keys)
+        return
+    for name in draft.tensors:
+        scope, found, ending = name.rpartition("recurrent_kernel")
+        if found and "/" not in ending:
+            yield _Layer(*(scope + part + ending for part in _PARTS))
+
+
+def _gates(draft: Draft, layer: _Layer) -> int | None:
+    """None unless the shapes are cuDNN's: no plain layer has a flat bias of twice the width."""
+    shapes = [draft.tensors[name].shape if name in draft.tensors else () for name in layer]
+    if list(map(len, shapes)) != [2, 2, 1] or not (units := shapes[1][0]):
+        return None
+    fits = (
+        gates
+        for gates in _GATES
+        if (shapes[0][1], shapes[1][1], shapes[2][0]) == (gates * units, gates * units, 2 * gates * units)
+    )
+    return next(fits, None)
+
+
+def _converted(values: NDArray[Any], part: str, gates: int, is_optimizer: bool) -> NDArray[Any]:
+    import numpy as np
+
+    if part == "bias":
+        halves = values.reshape(2, -1)
+        # Both halves of an LSTM's bias get the gradient of their sum, so their slots are equal, and one is right.
+        return halves if gates == 3 else halves[0] if is_optimizer else halves[0] + halves[1]
+    return np.hstack([block.reshape(block.shape[::-1]).T for block in np.hsplit(values, gates)])
+
+
+def convert_cudnn(draft: Draft, target: Release | None) -> None:
+    _require_weights(draft)
+    layers = {layer: gates for layer in _candidates(draft) if (gates := _gates(draft, layer))}
+    if not layers:
+        message = f"{draft.artifact.path} holds no weights of a CuDNNGRU or a CuDNNLSTM."
+        draft.tell("no-cudnn-weights", "note", message)
+        return
+    if target and target < FIRST_WITH_EXACT_GRU and (grus := [layer.kernel for layer, n in layers.items() if n == 3]):
+        raise Refusal("no-exact-repair", f"{_NO_REPAIR}.", grus, _NO_REPAIR_FIX)
+    for layer, gates in layers.items():
+        for part, name in zip(_PARTS, layer, strict=True):
+            _convert(draft, draft.tensors[name], part, gates)
+    for gates, kind in _GATES.items():
+        if names := [
+            draft.tensors[layer.kernel].label.rpartition("/")[0] for layer in layers if layers[layer] == gates
+        ]:
+            draft.record(
+                "convert-cudnn", f"Reorder the weights of {wording.counted(len(names), f'CuDNN{kind} layer')}.", names
+            )
+            _tell_arguments(draft, kind, names)
+    if draft.is_keras_file:
+        _convert_configs(draft)
+    elif draft.objects is not None:
+        _move_into_cells(draft, list(layers))
+
+
+def _require_weights(draft: Draft) -> None:
+    """A graph that runs cuDNN cannot use the converted weights."""
+    nodes = [node.name for graph in draft.graphs for node in graph.graph_def.node if node.op.startswith("CudnnRNN")]
+    if draft.artifact.kind in ("bundle", "v1_checkpoint"):
+        if nodes and any(_gates(draft, layer) for layer in _candidates(draft)):
+            file = draft.artifact.graphs[0].file.file
+            draft.omitted.add(file)
+            draft.graph_file, draft.graph_edited = None, False
+            draft.record(
+                "convert-cudnn", "Leave out the .meta, whose cuDNN ops cannot use the new weights.", [file.path]
+            )
+    elif draft.graphs:
+        message = f"--convert-cudnn converts weights, and the graph in {draft.artifact.path} would not follow."
+        fix = "Convert the training checkpoint or the .h5 file, load it into the plain layers, and export that."
+        raise Refusal("no-cpu-form", message, nodes, fix)
+
+
+def _convert(draft: Draft, weight: Tensor, part: str, gates: int) -> None:
+    """The weight, and its slots and averages, which have a value for each of its elements."""
+    for name, tensor in list(draft.tensors.items()):
+        if tensor is weight or (tensor.slot_of == weight.name and tensor.shape == weight.shape):
+            values = _converted(tensor.read(), part, gates, tensor.role == "optimizer")
+            draft.set_values(name, values.tobytes(), values.shape)
+
+
+def _tell_arguments(draft: Draft, kind: str, names: list[str]) -> None:
+    call = f"{kind}(units, {', '.join(f'{key}={value!r}' for key, value in _ARGUMENTS[kind].items())})"
+    verb = "The config now builds" if has_layers(draft) else "Build"
+    message = f"{verb} {wording.listed(names)} as {call}. Other arguments give other numbers."
+    if kind == "GRU":
+        message += f" {_NO_REPAIR}. {_NO_REPAIR_FIX}"
+    draft.tell("layer-arguments", "note", message, names)
+
+
+def _convert_configs(draft: Draft) -> None:
+    for config in _layer_configs(draft):
+        config["class_name"] = _PLAIN[config["class_name"]]
+        settings(config).update(_ARGUMENTS[config["class_name"]])
+    # Nothing says for sure which of an optimizer's datasets belongs to which weight.
+    if any(tensor.role == "optimizer" for tensor in draft.tensors.values()):
+        drop(draft, [], optimizer=True)
+
+
+def _move_into_cells(draft: Draft, layers: list[_Layer]) -> None:
+    """A plain layer's weights belong to its cell. The stored config, which names the CuDNN class, goes."""
+    renames, configs = {}, set()
+    for key in (key for layer in layers for key in layer):
+        path, marker, attribute = key.rpartition(ATTRIBUTES)
+        holder, _, part = path.rpartition("/")
+        if holder.rpartition("/")[2] != "cell":
+            renames[key] = f"{holder}/cell/{part}{marker}{attribute}".lstrip("/")
+            configs.add(f"{holder}{ATTRIBUTES}{OBJECT_CONFIG}")
+    object_pruning.forget_keys(draft.objects, configs)
+    for key in configs:
+        draft.tensors.pop(key, None)
+    if renames:
+        apply_renames(draft, with_companions(draft, renames))
+        draft.record("convert-cudnn", "Move the weights to the layers' cells, where the plain layers keep them.")
