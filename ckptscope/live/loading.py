@@ -33,13 +33,8 @@ def weights_path(artifact: Artifact) -> str:
 def _load_job(artifact: Artifact) -> _Job | None:
     graph, path = artifact.graph, local_path(artifact.path)
     if artifact.kind == "saved_model":
-        has_objects = bool(graph and graph.meta and graph.meta.object_graph_def.nodes)
         tags = list(graph.tags) if graph else ["serve"]
-        return "load_saved_model", {
-            "path": local_path(artifact.location.folder),
-            "tags": tags,
-            "has_objects": has_objects,
-        }
+        return "load_saved_model", {"path": local_path(artifact.location.folder), "tags": tags}
     if graph:
         job = "load_meta_graph" if graph.meta else "load_graph"
         return job, {"path": local_path(graph.file.file.path), "is_text": graph.file.is_text}
@@ -49,7 +44,7 @@ def _load_job(artifact: Artifact) -> _Job | None:
 def _stand_in_job(model: Artifact) -> _Job | None:
     """A checkpoint without a graph still says which variables its model has."""
     numeric = {name: tensor for name, tensor in model.tensors.items() if tensor.is_numeric}
-    if model.kind not in CHECKPOINT_KINDS or not numeric:
+    if (model.kind not in CHECKPOINT_KINDS and not model.object_graph) or not numeric:
         return None
     if not (objects := model.object_graph) or not objects.nodes:
         return "restore_names", {"variables": [(name, t.dtype, t.shape) for name, t in numeric.items()]}
@@ -62,7 +57,7 @@ def _stand_in_job(model: Artifact) -> _Job | None:
 def _job(artifact: Artifact, into: Artifact | None, options: dict[str, bool]) -> _Job | None:
     weights = weights_path(artifact)
     if into:
-        job = (None if into.object_graph and into.kind == "bundle" else _load_job(into)) or _stand_in_job(into)
+        job = (None if into.object_graph else _load_job(into)) or _stand_in_job(into)
         if not job or job[0] == "load_graph":
             return None
         return job[0], {**job[1], "weights": weights, "options": options}

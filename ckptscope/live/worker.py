@@ -73,21 +73,15 @@ def load_meta_graph(job: Job) -> None:
         session.run(tf.no_op())
 
 
-def load_saved_model(job: Job) -> Any:
+def load_saved_model(job: Job) -> None:
     if v1 is not tf and not job.get("weights"):
         tf.saved_model.load(job["path"], job["tags"])
-    elif job.get("has_objects") and job.get("weights"):
-        use_eager_mode()
-        root = tf.compat.v2.saved_model.load(job["path"], job["tags"])
-        variables = {variable.name: variable for variable in getattr(root, "variables", ())}
-        return left_unrestored(variables, lambda: tf.train.Checkpoint(root).restore(job["weights"]).expect_partial())
-    else:
-        with tf.Graph().as_default(), v1.Session() as session:
-            meta = v1.saved_model.loader.load(session, job["tags"], job["path"])
-            if job.get("weights"):
-                v1.train.Saver(saver_def=meta.saver_def).restore(session, job["weights"])
-            session.run(tf.no_op())
-    return None
+        return
+    with tf.Graph().as_default(), v1.Session() as session:
+        meta = v1.saved_model.loader.load(session, job["tags"], job["path"])
+        if job.get("weights"):
+            v1.train.Saver(saver_def=meta.saver_def).restore(session, job["weights"])
+        session.run(tf.no_op())
 
 
 def load_keras(job: Job) -> Any:
@@ -121,7 +115,7 @@ def restore_objects(job: Job) -> Job:
         for name, child in children.items():
             if number not in variables and (number or name != "save_counter"):
                 setattr(objects[number], name, objects[child])
-    return left_unrestored(dict(variables.values()), lambda: objects[0].restore(job["weights"]))
+    return left_unrestored(dict(variables.values()), lambda: tf.train.Checkpoint.restore(objects[0], job["weights"]))
 
 
 def freeze_keras(job: Job) -> Job:

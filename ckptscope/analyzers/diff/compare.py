@@ -103,9 +103,8 @@ def _add_configs(found: Comparison) -> None:
 
 
 def _add_tensors(found: Comparison, a: Stock, b: Stock, progress: Progress) -> None:
-    tensors = found.tensors = compare_tensors(
-        a, b, found.scope, None if found.structure_only else found.tolerance, progress
-    )
+    tolerance = None if found.structure_only else found.tolerance
+    tensors = found.tensors = compare_tensors(a, b, found.scope, tolerance, found.a.kind == found.b.kind, progress)
     found.noise += tensors.noise
     found.unreadable |= tensors.unreadable
     for side in (found.a, found.b):

@@ -75,9 +75,9 @@ def _paired_change(a: Tensor, b: Tensor, gap: Gap | None, names_count: bool) -> 
 
 
 def compare_tensors(
-    a: Stock, b: Stock, scope: Scope, tolerance: Tolerance | None, progress: Progress
+    a: Stock, b: Stock, scope: Scope, tolerance: Tolerance | None, same_kind: bool, progress: Progress
 ) -> TensorComparison:
-    """Without a `tolerance`, no value is read."""
+    """Without a `tolerance`, no value is read. Only artifacts of the `same_kind` keep the same training state."""
     pairing, by_order = pair_tensors(a, b)
     pairs = [(x, y) for x in a.tensors if (y := pairing.pairs.get(x)) and scope.holds(x.name, x.label, y.name, y.label)]
     found, same_naming = TensorComparison(), a.naming == b.naming
@@ -99,7 +99,7 @@ def compare_tensors(
     for t in (t for t in (*pairing.only_a, *pairing.only_b) if scope.holds(t.name, t.label)):
         if t.purpose in _EXPORT_RECORDS:
             continue
-        if not same_naming and is_training_state(t):
+        if not (same_naming and same_kind) and is_training_state(t):
             found.left_out.append(t)
         elif t in pairing.only_a:
             found.changes.append(TensorChange(t.name, None, t.label, t.role, "only_a", t.dtype, None, t.shape, None))
