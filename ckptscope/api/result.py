@@ -61,9 +61,9 @@ class Report(Generic[Result]):
         return self.to_text()
 
     def _repr_html_(self) -> str:
-        import html
+        from ckptscope.render.html.notebook import notebook_html
 
-        return f"<pre>{html.escape(self.to_text())}</pre>"
+        return notebook_html(self.to_dict(), self.to_text())
 
 
 def make_report(command: str, path: str, analysis: Analysis[Result], *artifacts: Artifact) -> Report[Result]:

@@ -2,16 +2,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from datetime import datetime, timezone
 
 from ckptscope.analyzers.history.result import Checkpoint, Curve, History, Layer
 from ckptscope.model.wording import counted, listed, size
+from ckptscope.render.curves import extent, utc_time
 from ckptscope.render.text.page import Page
-from ckptscope.render.text.plot import area, columns, extent, sparkline
+from ckptscope.render.text.plot import area, columns, sparkline
 
 _PLOT_HEIGHT, _PLOT_WIDTH, _SPARK_WIDTH = 6, 64, 16
 _MOST_CHECKPOINTS = 6
-_YEAR_9999 = 253_402_300_799
 
 
 def _number(value: float | None) -> str:
@@ -23,10 +22,7 @@ def _share(value: float | None) -> str:
 
 
 def _time(row: Checkpoint) -> str:
-    if row.wall_time is None or not 0 <= row.wall_time < _YEAR_9999:
-        return ""
-    text = datetime.fromtimestamp(row.wall_time, timezone.utc).strftime("%Y-%m-%d %H:%M")
-    return text + "*" * (row.time_source == "file time")
+    return utc_time(row.wall_time) + "*" * (row.time_source == "file time")
 
 
 def _step(row: Checkpoint) -> str:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from ckptscope.render.curves import extent
+
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 _EIGHTHS = len(_BLOCKS) - 1
 _NOT_FINITE = "!"
-_OUTLIER_SPANS = 20
 
 
 def columns(points: Sequence[tuple[int, float]], width: int) -> list[float]:
@@ -40,14 +41,6 @@ def area(values: Sequence[float], height: int, low: float, high: float) -> list[
         return _BLOCKS[max(0, min(_EIGHTHS, level - row * _EIGHTHS))]
 
     return ["".join(cell(value, row) for value in values) for row in reversed(range(height))]
-
-
-def extent(values: Sequence[float]) -> tuple[float, float]:
-    """The range to draw. It leaves out a few values so large that they would flatten the rest."""
-    finite = sorted(filter(math.isfinite, values)) or [0.0]
-    usual = finite[int(0.85 * len(finite))]
-    ceiling = usual + _OUTLIER_SPANS * (usual - finite[0]) if usual > finite[0] else math.inf
-    return finite[0], max(value for value in finite if value <= ceiling)
 
 
 def sparkline(values: Sequence[float], low: float | None = None) -> str:

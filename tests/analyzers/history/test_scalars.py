@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ckptscope
-from ckptscope.render.text.plot import area, columns, extent
+from ckptscope.render.curves import extent
+from ckptscope.render.text.plot import area, columns
 from tests.event_builders import event, scalar, write_events
 from tests.support import CASES, FORMATS, LFS_POINTER, SAMPLES, codes, run
 

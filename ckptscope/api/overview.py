@@ -1,0 +1,136 @@
+"""Runs every command that has something to say about one artifact, which is opened once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from ckptscope.analyzers.audit.alone import VALUES_UNREAD
+from ckptscope.analyzers.audit.checks.folder import STATE_CODES
+from ckptscope.analyzers.audit.whole import audit_artifact
+from ckptscope.analyzers.compat.target import Target
+from ckptscope.analyzers.compat.verdicts import check_compatibility
+from ckptscope.analyzers.history.folder import TrainingFolder, find_training
+from ckptscope.analyzers.history.survey import tell_history
+from ckptscope.analyzers.info.describe import describe
+from ckptscope.analyzers.listing import list_tensors
+from ckptscope.analyzers.sizes.survey import measure
+from ckptscope.analyzers.verify import verify_artifact, verify_location
+from ckptscope.api.result import Report, make_report
+from ckptscope.errors import AccessError, CkptscopeError, DamagedError, PathError, UsageError
+from ckptscope.model.artifact import Artifact
+from ckptscope.model.finding import Analysis
+from ckptscope.model.location import CHECKPOINT_KINDS, FOLDER_KINDS, Location
+from ckptscope.model.progress import Progress
+from ckptscope.readers.locate import locate
+from ckptscope.readers.opening import open_location
+from ckptscope.storage.files import stat
+
+
+@dataclass
+class Subject:
+    location: Location | None  # None in a folder of logs alone
+    training: TrainingFolder | None
+    baseline: Location | None
+    unchecked: list[str] = field(default_factory=list)
+
+    @property
+    def file_paths(self) -> list[str]:
+        locations = filter(None, [self.location, self.baseline])
+        found = [
+            p for one in locations for p in [*(f.path for f in one.files), *[one.path] * (one.kind in FOLDER_KINDS)]
+        ]
+        return found + (self.training.file_paths if self.training else [])
+
+
+class Overview(NamedTuple):
+    path: str
+    reports: list[Report[Any]]
+    unchecked: list[str]
+
+
+def _is_folder(path: str) -> bool:
+    entry = stat(path) if path else None
+    return entry is not None and entry.is_folder
+
+
+def _from_training(path: str, error: PathError) -> Subject:
+    """A run's folder with its checkpoints in a subfolder, or as Keras files: the newest stands for it."""
+    training = find_training(path) if _is_folder(path) else None
+    if training is None or len(training.series) > 1 or not (training.series or training.runs):
+        raise error
+    saves = next(iter(training.series.values()), [])
+    return Subject(saves[-1] if saves else None, training, None)
+
+
+def find_subject(path: str, baseline: str | None) -> Subject:
+    try:
+        location = locate(path)
+    except PathError as error:
+        subject = _from_training(path, error)
+    else:
+        # A model file in a folder of downloads has nothing to do with the logs that lie there.
+        is_in_run = location.kind in (*CHECKPOINT_KINDS, "events") or (
+            _is_folder(path) and location.kind not in FOLDER_KINDS
+        )
+        training = find_training(path) if is_in_run else None
+        subject = Subject(None if location.kind == "events" else location, training, None)
+    if baseline is not None and subject.location is None:
+        raise UsageError(path, "holds no checkpoint or model to compare with the baseline")
+    subject.baseline = None if baseline is None else locate(baseline)
+    return subject
+
+
+def _audit(artifact: Artifact, quick: bool) -> Analysis[Any]:
+    analysis = audit_artifact(artifact, None, None, None)
+    return replace(analysis, unchecked=tuple(gap for gap in analysis.unchecked if quick or gap != VALUES_UNREAD))
+
+
+def _about(artifact: Artifact, subject: Subject, target: Target, quick: bool, progress: Progress) -> list[Report[Any]]:
+    old = open_location(subject.baseline) if subject.baseline else None
+    # What the readers found is told once: by verify, which knows its real cause, or else by info.
+    jobs: dict[str, Callable[[], Analysis[Any]]] = {
+        "info": lambda: Analysis(describe(artifact).result, tuple(artifact.findings) if quick else ()),
+        "verify": lambda: verify_artifact(artifact, progress=progress),
+        "sizes": lambda: measure(artifact, old),
+        "compat": lambda: check_compatibility(artifact, target),
+        "audit": lambda: _audit(artifact, quick),
+        "ls": lambda: list_tensors(artifact, None, (), "name", sha256=False),
+    }
+    if quick:
+        del jobs["verify"]
+        subject.unchecked.append("the checksums and the numbers (--quick)")
+    if artifact.kind in ("graph_def", "meta_graph") or not artifact.is_whole:
+        del jobs["audit"]
+    if old and not old.is_whole:
+        subject.unchecked.append(f"the baseline in full: {next(part.error for part in old.parts if part.error)}")
+    reports = {}
+    for command, job in jobs.items():
+        try:
+            reports[command] = make_report(command, artifact.path, job())
+        except (AccessError, UsageError):
+            raise
+        except CkptscopeError as error:
+            subject.unchecked.append(f"{command}: {error}")
+    # The audit weighs the state file's problems anew.
+    weighed = {f.code for f in reports["audit"].findings if f.code in STATE_CODES} if "audit" in reports else set()
+    return [
+        one if command == "audit" else replace(one, findings=tuple(f for f in one.findings if f.code not in weighed))
+        for command, one in reports.items()
+    ]
+
+
+def overview_of(subject: Subject, target_tf: str | None, quick: bool, progress: Progress) -> Overview:
+    target, reports = Target.parse(target_tf), []
+    if location := subject.location:
+        try:
+            artifact = open_location(location)
+        except DamagedError:
+            reports.append(make_report("verify", location.path, verify_location(location, progress=progress)))
+            subject.unchecked.append("everything but the damage, since the artifact does not open")
+        else:
+            reports += _about(artifact, subject, target, quick, progress)
+    if (training := subject.training) and training.files:
+        reports.append(make_report("history", training.path, tell_history(training, (), quick, progress)))
+    return Overview(reports[0].path, reports, subject.unchecked)

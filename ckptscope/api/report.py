@@ -1,0 +1,61 @@
+"""`ckptscope.report`."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from ckptscope.api.open import PathLike
+from ckptscope.api.overview import Overview, find_subject, overview_of
+from ckptscope.api.result import Report, make_report
+from ckptscope.errors import UsageError
+from ckptscope.formats.saved_report import is_saved_report, read_saved_report
+from ckptscope.model import wording
+from ckptscope.model.finding import Analysis
+from ckptscope.model.progress import Progress, silent
+from ckptscope.render import as_json
+from ckptscope.render.html.page import render_page
+from ckptscope.render.html.result import WrittenPage
+from ckptscope.storage.files import find_file
+from ckptscope.storage.output import check_output, staged
+
+
+def report(
+    path: PathLike,
+    output: PathLike,
+    *,
+    baseline: PathLike | None = None,
+    target_tf: str | None = None,
+    quick: bool = False,
+    title: str | None = None,
+    force: bool = False,
+    progress: Progress = silent,
+) -> Report[WrittenPage]:
+    """Writes one HTML page that works offline.
+
+    For an artifact it runs `info`, `verify`, `sizes`, `compat`, `audit`, `history` and `ls`, and returns their
+    findings. `quick` reads no weights. `path` may also be the saved JSON of any command, which is drawn as it is.
+    """
+    source, target = os.fspath(path), os.fspath(output)
+    if os.path.isdir(target):
+        raise UsageError(target, "is a folder; name a file")
+    if (file := find_file(source)) and is_saved_report(file):
+        if baseline is not None or target_tf is not None:
+            raise UsageError(source, "is a saved report, to which --baseline and --target-tf cannot be added")
+        inputs = [source]
+        check_output(target, inputs, force)
+        documents, overview = [read_saved_report(file, as_json.SCHEMA)], Overview(source, [], [])
+    else:
+        subject = find_subject(source, None if baseline is None else os.fspath(baseline))
+        inputs = subject.file_paths
+        check_output(target, inputs, force)
+        overview = overview_of(subject, target_tf, quick, progress)
+        documents = [one.to_dict() for one in overview.reports]
+    page = render_page(documents, title=title, unchecked=overview.unchecked)
+    with staged(target, inputs, force) as draft:
+        size = Path(draft).write_bytes(page.html.encode())
+    summary = f"Wrote {target}, {wording.size(size)}. It opens in any browser, offline."
+    written = WrittenPage(summary, target, size, page.commands, page.verdicts)
+    findings = tuple(finding for one in overview.reports for finding in one.findings)
+    unchecked = (*overview.unchecked, *(gap for one in overview.reports for gap in one.unchecked))
+    return make_report("report", overview.path, Analysis(written, findings, unchecked))

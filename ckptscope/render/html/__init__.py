@@ -1,0 +1,1 @@
+"""The JSON of one or several commands as one page that works offline."""
