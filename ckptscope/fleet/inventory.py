@@ -16,6 +16,8 @@ from ckptscope.readers.state import follow_state
 from ckptscope.readers.walk import TOOL_FOLDERS, Found, Visit
 from ckptscope.storage import paths
 
+_ARCHIVES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
+
 
 class Inventory:
     def __init__(self, root: str, depth: int | None, folding: Folding) -> None:
@@ -57,6 +59,8 @@ class Inventory:
         for file in folder.others:
             if error := folder.unreadable.get(file.path):
                 self._folding.add(file.path, Finding.from_error(error))
+            elif file.name.lower().endswith(_ARCHIVES):
+                self._folding.add_gap(file.path, "what archives hold; scan takes one as its root")
         self.other_files += len(folder.others) + len(folder.state_files)
         self.other_bytes += sum(file.size for file in (*folder.others, *folder.state_files))
         self.in_use.update(MEMBER_SUFFIX.sub("", target) for target in visit.link_targets)

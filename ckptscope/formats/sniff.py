@@ -43,6 +43,8 @@ _TEXT_FIELDS = {
 }
 _OP_NAME = re.compile(rb"[A-Za-z_][\w>.\-]*")
 _KERAS_MEMBER = re.compile(rb"metadata\.json|config\.json|model\.weights\.(?:h5|npz)")
+_ZIP_RECORD = re.compile(rb"PK\x01\x02.{24}(..).{16}", re.DOTALL)  # of the directory, up to the member's name
+_OTHER_MODEL = re.compile(rb"^(?!__MACOSX/).*\.(?:index|pb|pbtxt|meta|h5|hdf5|keras|ckpt)$")
 
 
 def text_content(head: bytes) -> Content | None:
@@ -56,9 +58,7 @@ def sniff(file: File) -> Content | None:
     if head.startswith(b"\x89HDF"):
         return Content.HDF5
     if head.startswith(b"PK\x03\x04"):
-        tail = file.read(max(0, file.size - HEAD_BYTES), min(file.size, HEAD_BYTES))
-        is_keras = _KERAS_MEMBER.match(head, 30) or b"model.weights.h5" in tail
-        return Content.KERAS_ZIP if is_keras else Content.OTHER_ZIP
+        return Content.KERAS_ZIP if _is_keras_zip(file, head) else Content.OTHER_ZIP
     if len(head) >= 12 and head[8:12] == masked_bytes(crc32c(head[:8])):
         # A data set has the same framing. An event opens with its time or its version, and an example with neither.
         is_events = head[12:13] == b"\x09" or b"brain.Event:" in head[:64] or "tfevents" in file.name
@@ -66,6 +66,18 @@ def sniff(file: File) -> Content | None:
     if head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{") and b'"weight_map"' in head:
         return Content.SHARD_LIST
     return text_content(head) or _table_content(file, head) or _graph_content(PagedBytes(file.read, file.size))
+
+
+def _is_keras_zip(file: File, head: bytes) -> bool:
+    """A model's folder that someone zipped counts too, but not an archive that holds a model among other things."""
+    if _KERAS_MEMBER.match(head, 30):
+        return True
+    tail = file.read(max(0, file.size - HEAD_BYTES), min(file.size, HEAD_BYTES))
+    names = [tail[at.end() : at.end() + int.from_bytes(at[1], "little")] for at in _ZIP_RECORD.finditer(tail)]
+    weights = [name for name in names if name.rpartition(b"/")[2] == b"model.weights.h5"]
+    return len(weights) == 1 and (
+        file.name.endswith(".keras") or not any(map(_OTHER_MODEL.search, {*names} - {*weights}))
+    )
 
 
 def _table_content(file: File, head: bytes) -> Content | None:

@@ -47,7 +47,7 @@ def _named(folder: str, names: Iterable[str], entries: Entries | None = None) ->
     return [File(paths.join(folder, name), entry.size) for name, entry in found if entry and not entry.is_folder]
 
 
-def _siblings(path: str) -> Entries | None:
+def siblings(path: str) -> Entries | None:
     """None where the files beside `path` can only be asked for by name."""
     try:
         return listing(paths.parent(path)) if is_listable(path) else None
@@ -68,7 +68,7 @@ def bundle_at(prefix: str) -> Location | None:
     """The bundle with this prefix, if its index or any of its shards exists."""
     if paths.is_top(prefix):
         return None
-    name, entries = paths.basename(prefix), _siblings(prefix)
+    name, entries = paths.basename(prefix), siblings(prefix)
     if entries is None:
         shards = _shards_by_index(prefix)
     else:
@@ -89,7 +89,7 @@ def v1_at(path: str) -> Location | None:
     if paths.is_top(path):
         return None
     folder, given = paths.parent(path), paths.basename(path)
-    name, suffix, entries = v1.SHARD_SUFFIX.sub("", given), v1.SHARD_SUFFIX.search(given), _siblings(path)
+    name, suffix, entries = v1.SHARD_SUFFIX.sub("", given), v1.SHARD_SUFFIX.search(given), siblings(path)
     if not suffix and (file := find_file(path)):
         return v1_of(folder, name, [file], entries) if sniff(file) is Content.V1_CHECKPOINT else None
     if suffix:

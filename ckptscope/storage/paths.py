@@ -14,7 +14,7 @@ _WEB_PATH = re.compile(r"(?:-\?{5}-of-|[^?#])*")
 # A password may hold a slash, as AWS keys do, but a port and a path are none. A member's name is no login.
 _LOGIN = re.compile(r"(?<=://)(?<!zip://)(?<!tar://)(?:[^/\s:@]*:(?!:|\d+/)(?:(?!://)\S)*|[^/\s]*)@")
 _QUERY = re.compile(
-    r"(https?://(?:-\?{5}-of-|[^\s?])*|://[^\s?]*(?=\?[\w-]+=))\?(?!\?{4}-of-)\S+?(?=['\"]?[:,.;)]?(?:\s|$))"
+    r"(?i)(https?://(?:-\?{5}-of-|[^\s?])*|://[^\s?]*(?=\?[\w-]+=))\?(?!\?{4}-of-)\S+?(?=['\"]?[:,.;)]?(?:\s|$))"
 )
 _ENCODED = re.compile(r"%(2e|2f|5c)", re.IGNORECASE)  # a web server takes these for dots and slashes
 ARCHIVE_SCHEMES = ("zip://", "tar://")

@@ -104,10 +104,14 @@ def _retried(url: str, attempt: Callable[[], Answer]) -> Answer:
 def _download(url: str) -> Spool:
     with _request("GET", url) as response:
         _require_success(url, response)
-        spool = Spool(_body(response))
-        if (response.content_length or 0) > MAX_DOWNLOAD_BYTES or spool.read(MAX_DOWNLOAD_BYTES, 1):
-            cause = f"the server serves no ranges, and the file is past the limit of {MAX_DOWNLOAD_BYTES:,} bytes"
-            raise LimitError(paths.redact(url), cause)
+        return _keep(url, response)
+
+
+def _keep(url: str, response: Any) -> Spool:
+    spool = Spool(_body(response))
+    if (response.content_length or 0) > MAX_DOWNLOAD_BYTES or spool.read(MAX_DOWNLOAD_BYTES, 1):
+        cause = f"the server serves no ranges, and the file is past the limit of {MAX_DOWNLOAD_BYTES:,} bytes"
+        raise LimitError(paths.redact(url), cause)
     for old in list(_downloads)[: 1 - _DOWNLOADS_KEPT]:
         _downloads.pop(old, None)
     _downloads[url] = spool
@@ -159,8 +163,9 @@ def _fetch_once(url: str, offset: int, length: int) -> bytes:
             data = _slice(response, 0, length)
             if len(data) == length or stated[2] == str(offset + len(data)):
                 return data
-        elif response.status == 200 and offset + length <= BLOCK_BYTES:
-            return _slice(response, offset, length)
+        elif response.status == 200:
+            is_near = offset + length <= BLOCK_BYTES
+            return _slice(response, offset, length) if is_near else _keep(url, response).read(offset, length)
     return _download(url).read(offset, length)
 
 
