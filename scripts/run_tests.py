@@ -14,7 +14,7 @@ BIN = "Scripts" if os.name == "nt" else "bin"
 
 
 def install_packages(python):
-    pip = [python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-compile"]
+    pip = [python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
     subprocess.run([*pip, "--editable", ".[test]"], cwd=ROOT, check=True)
     # Its metadata asks for the GPU build of TensorFlow, though it runs on either.
     subprocess.run([*pip, "--no-deps", "tf_keras==2.22.*"], check=True)
