@@ -3,27 +3,22 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from pathlib import Path
 
-from ckptscope.errors import UsageError
-from ckptscope.formats.limits import MAX_SIDE_FILE_BYTES
+from ckptscope.formats.text_file import read_text
 from ckptscope.model.finding import Finding
 from ckptscope.model.object_graph import readable_key
 
+_COMMENT = re.compile(r"(^|\s)#.*")
+
 
 def _lines(path: str) -> list[str]:
-    try:
-        if os.path.getsize(path) > MAX_SIDE_FILE_BYTES:
-            raise UsageError(path, f"an ignore list is past the limit of {MAX_SIDE_FILE_BYTES:,} bytes")
-        text = Path(path).read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise UsageError(path, "an ignore list must be UTF-8 text; save it again as UTF-8") from error
-    except OSError as error:
-        raise UsageError(path, f"the ignore list cannot be read: {error.strerror}") from error
-    return [line for line in text.splitlines() if not line.lstrip().startswith("#")]
+    """Without comments, and without the quotes that a rule needs in a shell."""
+    lines = (_COMMENT.sub("", line).strip() for line in read_text(path, "an ignore list").splitlines())
+    return [line[1:-1] if line[:1] in "'\"" and line[1:].endswith(line[:1]) else line for line in lines]
 
 
 def _expanded(rules: Iterable[str]) -> Iterator[str]:
@@ -44,6 +39,9 @@ def split_ignored(findings: Iterable[Finding], rules: Iterable[str]) -> tuple[tu
         standing = tuple(subject for subject in finding.subjects if not matches(subject))
         if finding.code in codes or (finding.subjects and not standing):
             ignored.append(finding)
+        elif spared := len(finding.subjects) - len(standing):
+            message = f"{finding.message} (Ignored: {spared:,} of these {len(finding.subjects):,}.)"
+            kept.append(replace(finding, message=message, subjects=standing))
         else:
-            kept.append(replace(finding, subjects=standing))
+            kept.append(finding)
     return tuple(kept), tuple(ignored)

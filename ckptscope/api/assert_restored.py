@@ -40,7 +40,8 @@ def assert_restored(
     if path is None:
         raise RestoreError(
             "",
-            "nothing was restored: the path is None, as tf.train.latest_checkpoint returns it for a missing or stale state file",
+            "nothing was restored: the path is None, as tf.train.latest_checkpoint returns it for a missing or "
+            "stale state file",
         )
     if isinstance(model, str | os.PathLike):
         raise UsageError(

@@ -42,7 +42,8 @@ def audit(
     `by_name` and `skip_mismatch` are those of Keras' `load_weights`.
     `error` is what TensorFlow raised: the exception, its text, or a `pathlib.Path` to a file with the text.
     `write_map` saves the proposed renames for `rewrite`; `force` lets it replace a file.
-    `live` also tries the real load in the interpreter `python`, for at most `timeout` seconds. That runs the model's code.
+    `live` also tries the real load in the interpreter `python`, for at most `timeout` seconds.
+    That runs the model's code.
     """
     if against is None and (by_name or skip_mismatch or write_map):
         raise UsageError("", "--by-name, --skip-mismatch and --write-map need a model: add --against MODEL")

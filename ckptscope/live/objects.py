@@ -80,7 +80,17 @@ def _named_side(owner: Any, var_list: Any, session: Any = None) -> Side:
         parts.setdefault(key or (whole.full_name if whole else own_name(variable)), []).append(variable)
     variables = {key: tensor_of(key, held, session) for key, held in parts.items()}
     named.classify(variables, None)
-    return Side(describe(owner), variables)
+    resources = (
+        key
+        for key, held in parts.items()
+        if hasattr(held[0], "handle") and not getattr(held[0], "_save_slice_info", None)
+    )
+    # In eager mode, the shape is known in time to be checked.
+    return Side(
+        describe(owner),
+        variables,
+        resources=frozenset(key for key in resources if getattr(parts[key][0], "_in_graph_mode", False)),
+    )
 
 
 def _version(model: Any) -> str:
@@ -115,7 +125,7 @@ def _layered_side(model: Any, layout: Any) -> Side:
     variables: dict[str, Tensor] = {}
     layers = []
     for name, weights in held.items():
-        keys = []
+        keys: list[str] = []
         for weight in weights:
             key = f"{name}/{getattr(weight, 'path', weight.name)}"
             key += f"#{len(keys)}" if key in variables else ""

@@ -68,5 +68,7 @@ def _leads_back(stored: str, folder: str) -> bool:
     """Whether an absolute or climbing path ends in the state file's own folder."""
     if paths.is_url(folder) or paths.is_url(stored) or "\0" in stored:
         return stored.rpartition("/")[0] == folder.rstrip("/")
+    if os.sep == "/" and "\\" in stored:
+        return False  # written on Windows
     homes = {os.path.abspath(folder), os.path.realpath(folder)}
     return any(os.path.dirname(os.path.normpath(os.path.join(home, stored))) in homes for home in homes)

@@ -19,8 +19,8 @@ from ckptscope.model.object_graph import OBJECT_GRAPH_KEY
 from ckptscope.model.tensor import Tensor
 
 _ASSERT_OBJECTS = (
-    "After the restore, once the model has been called, run assert_existing_objects_matched() on the status that it "
-    "returned. assert_consumed() also fails on harmless leftovers, and assert_nontrivial_match() passes on almost anything."
+    "Once the model has been called, run assert_existing_objects_matched() on the status that the restore returned. "
+    "assert_consumed() also fails on good restores, and assert_nontrivial_match() passes on bad ones."
 )
 _ASSERT_VALUES = "After the restore, call ckptscope.assert_restored(path, model)."
 
@@ -42,6 +42,8 @@ def model_side(artifact: Artifact) -> Side:
     side = stored_side(artifact)
     if not side.variables and artifact.graph:
         side = declared_side(artifact.graph, artifact.path)
+    elif artifact.graph and side.layout == "names":
+        side.resources = declared_side(artifact.graph, artifact.path).resources
     if not side.variables and not (side.graph or side.keras):
         raise UnsupportedError(artifact.path, "has no variables, so nothing can be restored into it")
     return side
@@ -79,16 +81,23 @@ def _amount(tensors: Sequence[Tensor], noun: str = "variable") -> str:
 def outcome_findings(plan: Plan, paired: set[str]) -> Iterator[Finding]:
     """`paired` are the unused keys that a cause already accounts for."""
     missed = plan.missed
+    if misshapen := [tensor for tensor in missed if tensor.name in plan.forced]:
+        message = (
+            f"A Saver does not check the shapes of resource variables, so it puts values of another shape into "
+            f"{_amount(misshapen)}. The model fails, or computes nonsense, only when it runs."
+        )
+        yield Finding("wrong-shape-restored", "error", message, keys(misshapen))
     # A Saver raises for a key that it lacks.
-    raising = {t.name for t in missed if plan.outcomes[t.name].verdict == "error" or (plan.model.layout == "names")}
-    silent = [tensor for tensor in missed if tensor.name not in raising]
+    is_saver = plan.model.layout == "names"
+    silent = [tensor for tensor in missed if not is_saver and plan.outcomes[tensor.name].verdict != "error"]
+    raising = set(keys(missed)).difference(keys(silent), plan.forced)
     if plan.raises:
         subjects = tuple(tensor.name for tensor in missed if tensor.name in raising)
         more = f" The same goes for {len(subjects) - 1:,} more." if len(subjects) > 1 and not plan.refusal else ""
         yield Finding("restore-raises", "error", f"The restore raises: {plan.raises}.{more}", subjects)
     is_empty = len(missed) == len(plan.outcomes)
     if lost := [tensor for tensor in silent if is_essential(tensor) or is_empty]:
-        yield Finding("not-restored", "error", f"No error tells that the restore skips {_amount(lost)}.", keys(lost))
+        yield Finding("not-restored", "error", f"The restore silently skips {_amount(lost)}.", keys(lost))
     if state := [
         t for t in silent if not (is_essential(t) or is_empty) and t.purpose not in ("save_counter", "metric")
     ]:
@@ -115,15 +124,24 @@ def verdict_sentence(plan: Plan) -> str:
             if lost
             else "The weights all fit, but the restore raises."
         )
+    if plan.forced:
+        return f"{share} get values of the wrong shape, and no error says so."
     if lost:
         return f"{share} stay at their initial values, and no error says so."
-    whole = f"Every weight is restored ({wording.counted(total, 'parameter')} in {wording.counted(len(weights), 'variable')})"
+    whole = (
+        f"Every weight is restored ({wording.counted(total, 'parameter')} in "
+        f"{wording.counted(len(weights), 'variable')})"
+    )
     if not weights:
         whole = (
             f"{len(plan.outcomes) - len(missed):,} of {wording.counted(len(plan.outcomes), 'variable')} are restored"
         )
         return whole + "."
-    return f"{whole}, but not {wording.counted(len(missed), 'other variable')}." if missed else whole + "."
+    if missed:
+        return f"{whole}, but not {wording.counted(len(missed), 'other variable')}."
+    if (unused := plan.unused) and plan.mechanism == "object_graph" and not any(map(is_essential, unused)):
+        return f"{whole}. What is left over is harmless training state, though it makes assert_consumed() fail."
+    return whole + "."
 
 
 def assertion(plan: Plan) -> str | None:

@@ -23,7 +23,7 @@ _CHECKS: dict[str, tuple[tuple[Check, ...], Callable[[Artifact], object]]] = {
     "missing weights": ((contents.no_weights,), lambda _: True),
     "variables that its own graph cannot find": (
         (contents.own_graph,),
-        lambda a: (a.graphs and a.bundle_header) or (a.kind == "v1_checkpoint" and a.graphs),
+        lambda a: a.graphs and a.kind not in ("graph_def", "meta_graph"),
     ),
     "CuDNN layouts": ((lambda _, saved: cudnn.stored_layouts(saved),), lambda a: a.kind != "graph_def"),
     "a model built twice": (
@@ -43,7 +43,8 @@ def inspect(artifact: Artifact, folder: Folder | None) -> tuple[list[Cause], tup
     if artifact.kind == "events":
         raise UnsupportedError(artifact.path, "is an event file, from which nothing is restored")
     saved = stored_side(artifact)
-    causes, checked = [], []
+    causes: list[Cause] = []
+    checked: list[str] = []
     if folder and artifact.kind in CHECKPOINT_KINDS:
         causes += [*state_problems(artifact, folder), *incomplete(artifact, folder)]
         checked += _OF_FOLDER

@@ -19,10 +19,13 @@ from ckptscope.readers.roles import named, objects
 def declared_side(graph: Graph, path: str) -> Side:
     if graph.meta and graph.meta.object_graph_def.nodes:
         return _of_objects(graph.meta.object_graph_def.nodes, path)
-    found = [declared(path, entry.key, entry.dtype, _entry_shape(entry)) for entry in saved_entries(graph)]
+    entries = list(saved_entries(graph))
+    found = [declared(path, entry.key, entry.dtype, _entry_shape(entry)) for entry in entries]
     variables = {tensor.name: tensor for tensor in found or _without_saver(graph, path) if tensor.name}
     named.classify(variables, graph)
-    return Side(path, variables)
+    nodes = {entry.key: entry.variable for entry in entries if not entry.slice_spec} if entries else graph.nodes
+    resources = frozenset(key for key, node in nodes.items() if node is not None and node.op == "VarHandleOp")
+    return Side(path, variables, resources=resources)
 
 
 def _shape(proto: Message) -> Shape:

@@ -58,7 +58,7 @@ def _below(graph: ObjectGraph, start: int) -> Iterator[str]:
             yield node.variable.key
         fresh = [child for child in dict.fromkeys(node.children.values()) if child not in seen]
         seen.update(fresh)
-        pending += reversed(sorted(fresh, key=lambda child: not graph.nodes[child].variable))
+        pending += sorted(fresh, key=lambda child: not graph.nodes[child].variable)[::-1]
 
 
 def _of_objects(side: Side) -> list[Layer]:
@@ -107,8 +107,8 @@ def _of_groups(side: Side, like: Sequence[Layer]) -> list[Layer]:
         found = _merged(found, lambda item: unnumbered(item[0]), lambda item: Counter(item[1].shapes), wanted)
     layers = [layer for _, layer in found]
     # The order of the attributes inside a layer is never stored.
-    for layer, other in zip(layers, like, strict=False):
-        layer.weights[:] = _merged(layer.weights, _attribute, lambda weight: weight.shape, other.shapes)
+    for own, other in zip(layers, like, strict=False):
+        own.weights[:] = _merged(own.weights, _attribute, lambda weight: weight.shape, other.shapes)
     return layers
 
 

@@ -35,6 +35,7 @@ class Plan:
     bound: dict[int, int] = field(default_factory=dict)  # saved node to model node
     converted: set[str] = field(default_factory=set)  # model keys whose values the loader rearranges
     consumed: set[str] = field(default_factory=set)  # saved keys that go into something that is no variable
+    forced: set[str] = field(default_factory=set)  # model keys that take a wrong shape without an error
     unchecked: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -43,7 +44,10 @@ class Plan:
     def assign(self, target: Tensor, source: Tensor, *, casts: bool = False, skips: bool = False) -> bool:
         """Records one assignment and says whether it succeeds. With `skips`, a misfit is passed over."""
         problem = _misfit(target, source, casts)
-        if problem:
+        if problem == "shape" and target.name in self.model.resources:
+            self.outcomes[target.name] = Outcome("error", source.name, problem)
+            self.forced.add(target.name)
+        elif problem:
             self.reject([target], problem, source.name, skips=skips and problem != "unreadable")
         else:
             self.outcomes[target.name] = Outcome("restored", source.name)
@@ -87,6 +91,7 @@ _REASONS: dict[Problem, str] = {
     "absent": "not in the checkpoint",
     "count": "the saved layer has another number of variables",
     "layer_failed": "an earlier variable of its layer failed",
+    "not_loaded": "load_weights leaves the optimizer out",
     "refused": "the file is refused as a whole",
     "unreadable": "its saved bytes are missing",
 }

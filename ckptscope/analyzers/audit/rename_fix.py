@@ -35,4 +35,7 @@ def rename_fix(plan: Plan, renames: Sequence[Rename], map_file: str | None) -> s
         return rewrite(path, "renamed", "--rename", rule)
     if len(renames) <= _MOST_SPELLED_OUT and not plan.saved.graph and not any("=" in one.to for one in renames):
         return rewrite(path, "renamed", *(word for one in renames for word in ("--rename", f"{one.from_}={one.to}")))
-    return f"Add --write-map FILE to save the {len(renames):,} renames; the report then gives the command that applies them."
+    return (
+        f"Add --write-map FILE to save the {len(renames):,} renames; the report then gives the command that applies "
+        "them."
+    )

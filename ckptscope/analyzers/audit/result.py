@@ -9,7 +9,7 @@ from ckptscope.model.load_trial import LoadTrial
 from ckptscope.model.role import TensorRole
 
 Verdict = Literal["restored", "not_restored", "error"]
-Problem = Literal["absent", "shape", "dtype", "count", "layer_failed", "refused", "unreadable"]
+Problem = Literal["absent", "shape", "dtype", "count", "layer_failed", "not_loaded", "refused", "unreadable"]
 Mechanism = Literal["name", "object_graph", "layer_order", "layer_name", "layer_path"]
 
 

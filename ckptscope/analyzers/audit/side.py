@@ -42,6 +42,7 @@ class Side:
     graph: ObjectGraph | None = None
     keras: KerasModel | None = None
     configs: dict[str, Tensor] = field(default_factory=dict)  # what 1.12 and 1.13 store beside the variables
+    resources: frozenset[str] = frozenset()  # whole resource variables, whose shapes a Saver never checks
     # Only live objects have these.
     unbuilt: tuple[str, ...] = ()  # layers that have not made their variables yet
     opaque: frozenset[int] = frozenset()  # nodes with state that is no variable: tables and iterators

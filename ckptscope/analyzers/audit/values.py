@@ -53,6 +53,9 @@ def differing_values(plan: Plan) -> Iterator[Finding]:
             cause = "The restore did not run, read another checkpoint or was undone, as by an initializer after it."
         else:
             cause = "They were changed after the restore, or left out of it."
-        message = f"The saved values are not in {len(differing):,} of {wording.counted(len(pairs), 'variable')} ({named(differing)}). {cause}"
+        message = (
+            f"The saved values are not in {len(differing):,} of {wording.counted(len(pairs), 'variable')} "
+            f"({named(differing)}). {cause}"
+        )
         fix = "Check that the path is not None, restore after all initializers, and assert before any training step."
         yield Finding("values-differ", "error", message, keys(differing), fix)

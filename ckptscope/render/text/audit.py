@@ -51,7 +51,10 @@ def _unused(page: Page, result: Audit) -> None:
 
 def draw(page: Page, result: Audit) -> None:
     if result.mechanism:
-        counts = f"{len(result.restored):,} restored, {len(result.not_restored):,} not restored, {counted(len(result.errors), 'error')}"
+        counts = (
+            f"{len(result.restored):,} restored, {len(result.not_restored):,} not restored, "
+            f"{counted(len(result.errors), 'error')}"
+        )
         page.text(f"Into {result.against}, {_MECHANISMS[result.mechanism]}: {counts}.", hanging=2)
         _variables(page, result)
         _unused(page, result)

@@ -13,6 +13,7 @@ from ckptscope.model.object_graph import readable_key
 from ckptscope.model.tensor import Tensor
 
 SAME_LAYER = "Build the same recurrent layer on every machine; never choose it by whether there is a GPU."
+_RESTORE_FIRST = " Under 1.12, such a GRU is right only if it is restored before its first call."
 _KINDS = {3: "GRU", 4: "LSTM"}
 _CONTRIB_MARKS = ("opaque_kernel", "cudnn_compatible_", "cudnn_lstm/rnn/", "cudnn_gru/rnn/")
 
@@ -109,11 +110,13 @@ def other_layer(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
         yield Cause(
             "cudnn-layout",
             f"The checkpoint was trained with {saved}, and the model has {built}.",
-            f"CuDNN arranges its kernels and biases differently, so renaming is not enough. {_arguments(layers)}",
+            f"CuDNN arranges its kernels and biases differently, so renaming is not enough. {_arguments(layers)}"
+            # Only 1.12 and 1.13 store configs.
+            + _RESTORE_FIRST * bool(plan.model.configs and "GRU" in plain),
             keys(weight for layer in layers for weight in layer.weights),
             f"Build the model with {plain}, as it was trained." if is_cudnn else _conversion(plan.saved),
             SAME_LAYER,
         )
-    if spare.intersection(keys(_contrib_weights(plan.saved))) and not _contrib_weights(plan.model):
-        if cells := [tensor for tensor in missed if "lstm" in tensor.name.lower() or "gru" in tensor.name.lower()]:
-            yield _contrib(keys(cells))
+    cells = [tensor for tensor in missed if "lstm" in tensor.name.lower() or "gru" in tensor.name.lower()]
+    if cells and spare.intersection(keys(_contrib_weights(plan.saved))) and not _contrib_weights(plan.model):
+        yield _contrib(keys(cells))

@@ -13,7 +13,10 @@ from ckptscope.formats.dtypes import Shape
 from ckptscope.model.object_graph import ObjectGraph
 from ckptscope.model.tensor import Tensor
 
-BUILD_ONCE = "Build the model once, or call tf.compat.v1.reset_default_graph() or keras.backend.clear_session() before each build."
+BUILD_ONCE = (
+    "Build the model once, or call tf.compat.v1.reset_default_graph() or keras.backend.clear_session() before each "
+    "build."
+)
 # With fewer kinds of weights, two copies look just like two equal layers.
 _FEWEST_KINDS = 3
 
@@ -34,7 +37,8 @@ def built_twice(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
         yield Cause(
             "built-twice",
             f"The model was built {'twice' if times == 1 else f'{times + 1} times'} in one graph.",
-            f"Each saved weight has a copy with a numbered name: {named(missed)}. Running a notebook cell again does this.",
+            f"Each saved weight has a copy with a numbered name: {named(missed)}. Running a notebook cell again "
+            "does this.",
             keys(missed),
             BUILD_ONCE,
         )

@@ -15,11 +15,12 @@ Likeness = Callable[[list[str], str], Hashable]  # of a path and an own name
 _DEEPEST = 16
 # What TensorFlow 1.0 and 1.2 did to the names in recurrent cells, and what tf.layers calls the layers of slim.
 _RETIRED = {
-    "weights": "kernel", "W_0": "kernel", "Matrix": "kernel", "biases": "bias", "B": "bias", "Bias": "bias", "Linear": "",
-    "RNN": "rnn", "BiRNN": "bidirectional_rnn", "FW": "fw", "BW": "bw", "Gates": "gates", "Candidate": "candidate",
-    "BasicLSTMCell": "basic_lstm_cell", "LSTMCell": "lstm_cell", "GRUCell": "gru_cell", "BasicRNNCell": "basic_rnn_cell",
-    "MultiRNNCell": "multi_rnn_cell", "fully_connected": "dense", "Conv": "conv2d", "BatchNorm": "batch_normalization",
-    "depthwise_weights": "depthwise_kernel", "pointwise_weights": "pointwise_kernel",
+    "weights": "kernel", "W_0": "kernel", "Matrix": "kernel", "biases": "bias", "B": "bias", "Bias": "bias",
+    "Linear": "", "RNN": "rnn", "BiRNN": "bidirectional_rnn", "FW": "fw", "BW": "bw", "Gates": "gates",
+    "Candidate": "candidate", "BasicLSTMCell": "basic_lstm_cell", "LSTMCell": "lstm_cell", "GRUCell": "gru_cell",
+    "BasicRNNCell": "basic_rnn_cell", "MultiRNNCell": "multi_rnn_cell", "fully_connected": "dense", "Conv": "conv2d",
+    "BatchNorm": "batch_normalization", "depthwise_weights": "depthwise_kernel",
+    "pointwise_weights": "pointwise_kernel",
 }  # fmt: skip
 
 
@@ -76,22 +77,19 @@ def pair_up(plan: Plan, missed: list[Tensor], across_keras: bool) -> list[Pair]:
     )
 
 
+def _by_scope(tensors: list[Tensor]) -> dict[tuple[str, ...], set[tuple[str, ...]]]:
+    """The last names of the weights in each scope."""
+    found: dict[tuple[str, ...], set[tuple[str, ...]]] = defaultdict(set)
+    for path in (path_of(tensor.name) for tensor in tensors if tensor.role == "weight"):
+        found[tuple(path[:-1])].add(modern(path[-1:]))
+    return found
+
+
 def _whole_layers(pairs: list[Pair], unpaired: list[Tensor], spare: list[Tensor]) -> list[Pair]:
     """A bias that fits means nothing where the kernels beside it do not."""
-
-    def places(tensors: list[Tensor]) -> set[tuple[str, ...]]:
-        return {
-            (*path[:-1], *modern(path[-1:]))
-            for tensor in tensors
-            if tensor.role == "weight" and (path := path_of(tensor.name))
-        }
-
-    leaves: list[dict[tuple[str, ...], set[str]]] = [defaultdict(set), defaultdict(set)]
-    for found, tensors in zip(leaves, (spare, unpaired), strict=True):
-        for place in filter(None, places(tensors)):
-            found[place[:-1]].add(place[-1])
+    offered, wanted = _by_scope(spare), _by_scope(unpaired)
     return [
         (old, new)
         for old, new in pairs
-        if leaves[0][tuple(path_of(old.name)[:-1])].isdisjoint(leaves[1][tuple(path_of(new.name)[:-1])])
+        if offered[tuple(path_of(old.name)[:-1])].isdisjoint(wanted[tuple(path_of(new.name)[:-1])])
     ]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from os.path import commonprefix
 
 from ckptscope.analyzers.audit.causes.cause import Cause, keys, named
 from ckptscope.analyzers.audit.causes.duplicates import BUILD_ONCE
@@ -46,10 +45,14 @@ _WORDING: dict[str, tuple[str, str | None, str | None]] = {
 }
 
 
+def shared_start(old: list[str], new: list[str]) -> int:
+    return next((at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
+
+
 def change(old: list[str], new: list[str]) -> tuple[int, str, str]:
     """Where two paths part, and what each has until they meet again."""
-    start = len(commonprefix([old, new]))
-    end = len(commonprefix([old[start:][::-1], new[start:][::-1]]))
+    start = shared_start(old, new)
+    end = shared_start(old[start:][::-1], new[start:][::-1])
     return start, "/".join(old[start : len(old) - end]), "/".join(new[start : len(new) - end])
 
 
@@ -101,12 +104,15 @@ def renamed(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
 
 
 def _generations(plan: Plan) -> str:
-    return f"Keras {plan.saved.keras_generation} saved the checkpoint, and the model is of Keras {plan.model.keras_generation}."
+    return (
+        f"Keras {plan.saved.keras_generation} saved the checkpoint, and the model is of Keras "
+        f"{plan.model.keras_generation}."
+    )
 
 
 def describe_change(was: str, now: str) -> str:
     if was and now:
-        return f"{was} in the checkpoint is {now} in the model"
+        return f"the checkpoint's {was} is the model's {now}"
     return f"only the checkpoint has {was}" if was else f"only the model has {now}"
 
 

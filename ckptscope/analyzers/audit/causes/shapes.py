@@ -54,8 +54,8 @@ def _shared_dimension(pairs: Sequence[Misfit]) -> tuple[int, int] | None:
     if not changes:
         return None
     old, new = min(changes, key=lambda change: (abs(change[1] - change[0]), change))
-    factors = [divmod(b - a, new - old) + (a,) for a, b in changes]
-    return (old, new) if all(not rest and 0 < times * old <= a for times, rest, a in factors) else None
+    step = new - old
+    return (old, new) if all(not (b - a) % step and 0 < (b - a) // step * old <= a for a, b in changes) else None
 
 
 def _meaning(pairs: Sequence[Misfit], old: int) -> str:
@@ -89,7 +89,8 @@ def shape_cause(pairs: Sequence[Misfit], subjects: tuple[str, ...]) -> Cause:
             f"One dimension is {old} in the checkpoint and {new} in the model.",
             evidence + _meaning(pairs, old),
             subjects,
-            f"Build the model with {old} in place of {new}, or leave these variables out of the restore and train them anew.",
+            f"Build the model with {old} in place of {new}, or leave these variables out of the restore and "
+            "train them anew.",
             "Save the sizes and the vocabulary beside the checkpoint, and build the model from them.",
         )
     is_transposed = all(sorted(map(str, source.shape)) == sorted(map(str, shape)) for source, shape in pairs)

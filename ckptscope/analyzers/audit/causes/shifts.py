@@ -73,9 +73,9 @@ def _strays(plan: Plan) -> list[tuple[Tensor, Tensor]]:
     strays = []
     for key, (_, source, _) in plan.outcomes.items():
         is_by_position = plan.mechanism != "object_graph" or _POSITION.match(readable_key(key))
-        if source and is_by_position and (owner := owners.get(saved_names.get(source, ""))):
-            if owner.name != key and owner.shape == plan.saved.variables[source].shape:
-                strays.append((plan.model.variables[key], owner))
+        owner = owners.get(saved_names.get(source, "")) if source and is_by_position else None
+        if source and owner and owner.name != key and owner.shape == plan.saved.variables[source].shape:
+            strays.append((plan.model.variables[key], owner))
     return strays
 
 
@@ -138,7 +138,10 @@ def moved_layers(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
         moves = dict.fromkeys(
             f"{_scope(names[owner.name])} go into {_scope(names[taker.name])}" for taker, owner in strays
         )
-        detail = f"The saved weights of {wording.listed(moves, 2).replace(' and ', ', and those of ', len(moves) in (2, 3))}."
+        detail = (
+            "The saved weights of "
+            f"{wording.listed(moves, 2).replace(' and ', ', and those of ', len(moves) in (2, 3))}."
+        )
     else:
         detail = "Without that, all shapes agree."
     involved = dict.fromkeys(

@@ -49,7 +49,10 @@ def no_weights(artifact: Artifact, saved: Side) -> Iterator[Cause]:
     if artifact.graph and not saved.variables:
         # A frozen graph has its weights in constants.
         if wanted := declared_side(artifact.graph, artifact.path).weights:
-            detail = f"Its graph has {wording.counted(len(wanted), 'weight')} ({named(wanted, 2)}), whose values only a checkpoint holds."
+            detail = (
+                f"Its graph has {wording.counted(len(wanted), 'weight')} ({named(wanted, 2)}), whose values only a "
+                "checkpoint holds."
+            )
             fix = "Find the .index and .data files that were saved with it."
             yield Cause(
                 "no-weights", "It holds a graph, but no trained values.", detail, subjects, fix, severity="error"

@@ -96,5 +96,8 @@ def incomplete(artifact: Artifact, folder: Folder) -> Iterator[Cause]:
         headline = f"The newer checkpoint {series[-1].name} is incomplete."
         yield Cause("incomplete-checkpoint", headline, f"{own.name} is whole.", (series[-1].path,))
     if folder.leftovers:
-        detail = f"An interrupted save left {wording.counted(len(folder.leftovers), 'temporary file')}, as {folder.leftovers[0].path}."
+        detail = (
+            f"An interrupted save left {wording.counted(len(folder.leftovers), 'temporary file')}, as "
+            f"{folder.leftovers[0].path}."
+        )
         yield Cause("interrupted-save", "", detail, tuple(file.path for file in folder.leftovers), severity="note")

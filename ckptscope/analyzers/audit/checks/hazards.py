@@ -66,12 +66,14 @@ def _callees(node: Message) -> Iterator[str]:
         yield from (function.name for function in (value.func, *value.list.func))
 
 
-def _reached(graph: Graph, roots: Iterable[str]) -> set[tuple[str | None, str]]:
-    """The nodes, each with its function, that running `roots` may run."""
+def _reached(graph: Graph, roots: Iterable[str], functions: Iterable[str] = ()) -> set[tuple[str | None, str]]:
+    """The nodes, each with its function, that running `roots` or calling `functions` may run."""
     seen: set[tuple[str | None, str]] = set()
-    called: set[str] = set()
-    pending = [(None, graph.nodes[name]) for name in map(node_name, roots) if name in graph.nodes]
-    work: list[tuple[str | None, Message]] = list(pending)
+    called = graph.functions.keys() & functions
+    work: list[tuple[str | None, Message]] = [
+        (name, node) for name in called for node in graph.functions[name].node_def
+    ]
+    work += [(None, graph.nodes[name]) for name in map(node_name, roots) if name in graph.nodes]
     while work:
         function, node = work.pop()
         if (function, node.name) in seen:
@@ -107,19 +109,15 @@ def _in_graph(graph: Graph) -> Iterator[tuple[str, bool, str, str]]:
     saver = graph.meta.saver_def if graph.meta else None
     initializing = _reached(graph, _init_roots(graph))
     restoring = _reached(graph, [saver.restore_op_name] if saver else [])
-    saving = _reached(graph, [saver.save_tensor_name] if saver else [])
-    serving = _reached(
-        graph, (output.name for signature in graph.signatures.values() for output in signature.outputs.values())
-    )
+    outputs = (output.name for signature in graph.signatures.values() for output in signature.outputs.values())
+    serving = _reached(graph, outputs, graph.meta.object_graph_def.concrete_functions if graph.meta else ())
     for function, node, code in suspects:
         place = function, node.name
         on_load = place in initializing or place in restoring
         # A saver's ops are in every graph, and harmless as long as only saving and restoring lead to them.
-        if _SAVER_OPS.fullmatch(node.op) and place not in initializing and place not in serving:
-            is_own = node.op.startswith("Restore") if place in restoring else function is None or place in saving
-            if is_own:
-                continue
-        yield code, on_load, node.op, f"{node.name}@{function}" if function else node.name
+        is_astray = place in initializing or place in serving or (place in restoring and code == "writes-files")
+        if is_astray or not _SAVER_OPS.fullmatch(node.op):
+            yield code, on_load, node.op, f"{node.name}@{function}" if function else node.name
 
 
 def graph_effects(artifact: Artifact, saved: Side) -> Iterator[Cause]:
@@ -143,7 +141,11 @@ def _in_config(value: Any, owner: str) -> Iterator[tuple[str, str, str]]:
         kind, own = value.get("class_name"), settings(value)
         owner = own["name"] if isinstance(own.get("name"), str) else owner
         module = value.get("module")
-        if kind == "__lambda__" or "lambda" in (value.get("function_type"), value.get("output_shape_type")) or (kind == "Lambda" and isinstance(own.get("function"), list)):
+        if (
+            kind == "__lambda__"
+            or "lambda" in (value.get("function_type"), value.get("output_shape_type"))
+            or (kind == "Lambda" and isinstance(own.get("function"), list))
+        ):
             yield "runs-code", "holds Python bytecode", owner
         elif isinstance(kind, str) and kind in _LOADERS:
             yield "runs-code", _LOADERS[kind], owner

@@ -41,16 +41,25 @@ def _is_keras_model(graph: ObjectGraph) -> bool:
     return "save_counter" not in root and (root.get("root") == 0 or "layer-0" in root)
 
 
+def _reachable(graph: ObjectGraph, hidden: frozenset[str]) -> set[int]:
+    detours = {child for node in graph.nodes for name, child in node.children.items() if name in hidden}
+    return {number for number, _, _ in graph.walk(avoid=frozenset(detours))} - detours
+
+
 def _bind(saved: ObjectGraph, model: ObjectGraph, hidden: frozenset[str]) -> dict[int, int]:
-    """Breadth first, in the order of the saved edges. Each saved node is bound once."""
-    bound, pending = {0: 0}, deque([0])
+    """Breadth first, in the order of the saved edges. Each saved node is bound once.
+
+    A `hidden` edge leads only to what the model has no other way to.
+    """
+    proper = _reachable(model, hidden) if hidden else set()
+    bound, pending = {0: 0}, deque([(0, False)])
     while pending:
-        giver = pending.popleft()
+        giver, is_detour = pending.popleft()
         edges = model.nodes[bound[giver]].children
         for name, child in saved.nodes[giver].children.items():
-            if child not in bound and name in edges and name not in hidden:
+            if child not in bound and name in edges and not (is_detour and edges[name] in proper):
                 bound[child] = edges[name]
-                pending.append(child)
+                pending.append((child, is_detour or name in hidden))
     return bound
 
 

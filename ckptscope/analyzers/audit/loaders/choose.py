@@ -50,6 +50,10 @@ def _by_layers(saved: Side, model: Side, by_name: bool, skips: bool) -> Plan:
         raise UnsupportedError(model.path, f"does not show how the model would load {saved.path}; {save_alike}")
     if skips and not by_name and saved.layout == "named" and model.keras_generation == 2:
         raise UsageError(saved.path, "Keras 2 skips mismatches only when it loads by name; add --by-name")
+    if saved.layout == "named":
+        plan.reject(
+            [tensor for tensor in model.variables.values() if tensor.role == "optimizer"], "not_loaded", skips=True
+        )
     (restore_by_layer_name if by_name else restore_by_order)(plan, givers, receivers, skips)
     if saved.layout != "named":
         plan.unchecked.append(
@@ -57,7 +61,8 @@ def _by_layers(saved: Side, model: Side, by_name: bool, skips: bool) -> Plan:
         )
     elif not by_name and not is_order_stored(model):
         plan.unchecked.append(
-            f"The order of the model's layers, which {model.path} does not store. The one that fits was assumed; to be sure, {save_alike}."
+            f"The order of the model's layers, which {model.path} does not store. The one that fits was assumed; "
+            f"to be sure, {save_alike}."
         )
     if saved.keras and (saved.keras.version or "1").startswith("1") and saved.layout == "named":
         plan.unchecked.append("The conversions that Keras 2 applies to the weights of Keras 1.")

@@ -23,13 +23,21 @@ def _wrong_path(message: Message, detail: str) -> Cause:
 
 def nothing_found(message: Message) -> Iterator[Cause]:
     got_none = message.find(
-        "save_path=None", "save_path when it is None", r"'NoneType' object has no attribute '(model_checkpoint_path|endswith)'",
+        "save_path=None",
+        "save_path when it is None",
         "Couldn't match files for checkpoint",
-    )  # fmt: skip
+        r"'NoneType' object has no attribute '(model_checkpoint_path|endswith)'",
+    )
     absent = message.find(
-        "Failed to find any matching files", "is not a valid checkpoint", "No such file or directory", "SavedModel file does not exist",
-        "Failed to get matching files", "Couldn't find 'checkpoint' file", "No file or directory found", "File not found: filepath",
-    )  # fmt: skip
+        "Failed to find any matching files",
+        "is not a valid checkpoint",
+        "No such file or directory",
+        "SavedModel file does not exist",
+        "Failed to get matching files",
+        "Couldn't find 'checkpoint' file",
+        "No file or directory found",
+        "File not found: filepath",
+    )
     if not got_none and not absent:
         return
     if stored := message.known_cause("stale-state-file", "unreadable-state-file", "incomplete-checkpoint"):
@@ -55,9 +63,14 @@ def unreadable(message: Message) -> Iterator[Cause]:
         "not an sstable", "too short to be an sstable", "Unable to open table file", "file signature not found"
     )
     damaged = message.find(
-        "Checksum does not match", "block checksum mismatch", "Read (less|fewer) bytes than requested", "truncated file",
-        "corrupted compressed block", "Bad CRC-32", "DataLossError",
-    )  # fmt: skip
+        "Checksum does not match",
+        "block checksum mismatch",
+        "Read (less|fewer) bytes than requested",
+        "truncated file",
+        "corrupted compressed block",
+        "Bad CRC-32",
+        "DataLossError",
+    )
     if foreign and artifact.is_whole:
         is_checkpoint = artifact.kind in CHECKPOINT_KINDS
         detail = (

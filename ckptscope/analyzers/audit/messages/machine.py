@@ -32,7 +32,10 @@ def device_pin(message: Message) -> Iterator[Cause]:
         detail = f"{message.acquittal}The stored graph pins {count} to {wording.listed(pins)}. {LOADER_OPTIONS}"
         yield error("device-pin", headline, detail, tuple(pins), rewrite(message.artifact.path, "cpu", "--cpu"))
     else:
-        detail = f"{message.acquittal}No stored graph here has such a pin, so it comes from the code or from another graph file."
+        detail = (
+            f"{message.acquittal}No stored graph here has such a pin, so it comes from the code or from another "
+            "graph file."
+        )
         fix = "Remove the tf.device scope, or make the session with allow_soft_placement=True."
         yield error("device-pin", headline, detail, (device,), fix)
 
@@ -70,11 +73,13 @@ def other_release(message: Message) -> Iterator[Cause]:
         (r"Op type not registered '(\w+)'|No op named (\w+) in defined operations", "knows no op {}"),
         (r"NodeDef (?:mentions|missing) attr(?:ibute)? '?(\w+)", "disagrees about the attribute {}"),
         (
-            r"Unknown (?:layer|activation function|initializer|optimizer|loss function|metric function): '?(\w+)|Could not locate (?:class|function) '(\w+)'",
+            r"Unknown (?:layer|activation function|initializer|optimizer|loss function|metric function): '?(\w+)|"
+            r"Could not locate (?:class|function) '(\w+)'",
             "knows no Keras object {}",
         ),
         (
-            r"Unrecognized keyword arguments?(?: passed to \w+)?: [\[{]'(\w+)|Keyword argument not understood:', '(\w+)",
+            r"Unrecognized keyword arguments?(?: passed to \w+)?: [\[{]'(\w+)|"
+            r"Keyword argument not understood:', '(\w+)",
             "has a Keras that does not take the argument {}",
         ),
     )

@@ -10,7 +10,7 @@ from ckptscope.analyzers.audit.causes.cause import Cause, keys, named
 from ckptscope.analyzers.audit.causes.duplicates import BUILD_ONCE
 from ckptscope.analyzers.audit.causes.generations import KEEP_LEGACY, drop_optimizer
 from ckptscope.analyzers.audit.causes.pairing import modern
-from ckptscope.analyzers.audit.causes.renames import change, describe_change, name_change
+from ckptscope.analyzers.audit.causes.renames import change, describe_change, name_change, shared_start
 from ckptscope.analyzers.audit.causes.shapes import dtype_cause, shape_cause
 from ckptscope.analyzers.audit.layers import TOP_LEVEL, layers_of
 from ckptscope.analyzers.audit.messages.message import Message, error
@@ -26,7 +26,8 @@ _SHAPE_ERRORS = (
     rf"incompatible tensor with shape {_SAVED} when attempting to restore variable with shape {_MODEL}",
     rf"variable shape {_MODEL},? and the (?:assigned )?value (?:shape )?{_SAVED}",
     rf"variable\.shape={_MODEL}, Received: value\.shape={_SAVED}",
-    rf"(?:Weight expects|has) shape {_MODEL}(?:\. Received saved weight with|, but the saved weight has) shape {_SAVED}",
+    rf"Weight expects shape {_MODEL}\. Received saved weight with shape {_SAVED}",
+    rf"has shape {_MODEL}, but the saved weight has shape {_SAVED}",
     rf"shape_and_slice spec {_MODEL} does not match the shape stored in checkpoint: {_SAVED}",
     rf"Tensor's shape {_SAVED} is not compatible with supplied shape {_MODEL}",
     rf"Layer weight shape {_MODEL} not compatible with provided weight shape {_SAVED}",
@@ -60,25 +61,16 @@ def _is_optimizer_state(key: str, saved: Side) -> bool:
 def _counterpart(key: str, saved: Side) -> str | None:
     """The saved name that shares the longest end with `key`, apart from suffixes and old spellings."""
 
-    def normal(name: str) -> list[str]:
-        return [unnumbered(part) for part in modern(name.split("/"))]
+    def backwards(name: str) -> list[str]:
+        return [unnumbered(part) for part in reversed(modern(name.split("/")))]
 
     def likeness(name: str) -> tuple[int, bool, int]:
-        shared = 0
-        for mine, theirs in zip(reversed(wanted), reversed(normal(name)), strict=False):
-            if mine != theirs:
-                break
-            shared += 1
-        parts = name.split("/")
-        return (
-            shared,
-            normal(name) == wanted,
-            sum(a == b for a, b in zip(reversed(parts), reversed(key.split("/")), strict=False)),
-        )
+        literally = shared_start(name.split("/")[::-1], key.split("/")[::-1])
+        return shared_start(backwards(name), wanted), backwards(name) == wanted, literally
 
-    wanted = normal(key)
+    wanted = backwards(key)
     best = max(saved.own_names.values(), key=likeness, default=None)
-    return best if best and likeness(best)[0] >= min(2, len(wanted), len(normal(best))) else None
+    return best if best and likeness(best)[0] >= min(2, len(wanted), len(backwards(best))) else None
 
 
 def missing_key(message: Message) -> Iterator[Cause]:
@@ -94,7 +86,10 @@ def missing_key(message: Message) -> Iterator[Cause]:
         yield error("wrong-path", headline, "", subjects, "Print the path that is passed to restore.")
     elif _is_optimizer_state(key, saved):
         headline = f"The checkpoint lacks the optimizer's state, to which {key} belongs."
-        fix = "Make the Saver before the optimizer, or give it the model's variables as var_list, and initialize the rest."
+        fix = (
+            "Make the Saver before the optimizer, or give it the model's variables as var_list, and initialize the "
+            "rest."
+        )
         yield error("optimizer-state-missing", headline, "", subjects, fix)
     elif (other := _counterpart(key, saved)) and other != key:
         old, new = other.split("/"), key.split("/")
@@ -225,7 +220,10 @@ def unmatched_objects(message: Message) -> Iterator[Cause]:
         if stored and any(re.search("gru|lstm", name) for name in unbound):
             yield replace(stored, severity="error")
         else:
-            detail = f"The message names {wording.listed(unbound) or 'none of them'}. The checkpoint's root has {roots or 'nothing'}."
+            detail = (
+                f"The message names {wording.listed(unbound) or 'none of them'}. The checkpoint's root has "
+                f"{roots or 'nothing'}."
+            )
             yield error(
                 "not-restored",
                 "Some of the model's variables are at paths that the checkpoint lacks.",
@@ -261,7 +259,10 @@ def unused_values(message: Message) -> Iterator[Cause]:
             _AGAINST,
         )
     else:
-        fix = "Call expect_partial() on the status, and use assert_existing_objects_matched() in place of assert_consumed()."
+        fix = (
+            "Call expect_partial() on the status, and use assert_existing_objects_matched() in place of "
+            "assert_consumed()."
+        )
         yield Cause(
             "harmless-leftovers",
             "What the message lists as unused is training state, which is harmless.",
