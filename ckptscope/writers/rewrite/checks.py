@@ -7,6 +7,8 @@ from collections.abc import Iterable
 
 from ckptscope.errors import ChecksumError, CkptscopeError, DamagedError
 from ckptscope.formats.crc import crc_of_chunks
+from ckptscope.formats.dtypes import item_size
+from ckptscope.formats.slices import resolve
 from ckptscope.formats.zip_archive import iter_member, read_members
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
@@ -15,6 +17,7 @@ from ckptscope.model.location import Location
 from ckptscope.model.tensor import Tensor
 from ckptscope.readers.bundle import BundleSource
 from ckptscope.readers.opening import open_path
+from ckptscope.readers.sliced import volume
 from ckptscope.writers.rewrite.draft import Draft, HeldValues, Refusal
 from ckptscope.writers.rewrite.output.artifacts import writes_bundle
 from ckptscope.writers.rewrite.output.copying import Meter
@@ -28,10 +31,25 @@ def damaged_input(location: Location, cause: str, subjects: Iterable[str]) -> Re
     return Refusal("damaged-input", message, subjects, None if location.kind in _UNSALVAGEABLE else fix)
 
 
+def _fits(tensor: Tensor) -> bool:
+    width, pieces = item_size(tensor.dtype), tensor.pieces
+    if len(pieces) == 1 and pieces[0].box is None:
+        return not width or pieces[0].length == tensor.nbytes
+    counts = {piece.box: volume(resolve(piece.box, tensor.shape)) for piece in pieces}
+    is_tiled = len(counts) == len(pieces) and sum(counts.values()) == tensor.elements
+    return is_tiled and all(not width or piece.length == counts[piece.box] * width for piece in pieces)
+
+
 def require_whole(artifact: Artifact) -> None:
     """What opening has shown. Values are checked as they are read."""
     if errors := [part.error for part in artifact.parts if part.error]:
-        raise damaged_input(artifact.location, str(errors[0]), (error.file for error in errors))
+        files = [error.file for error in errors]
+        if errors[0].code == "git-lfs-pointer":
+            raise Refusal("damaged-input", f"{errors[0]}.", files, "git lfs pull")
+        raise damaged_input(artifact.location, str(errors[0]), files)
+    if artifact.bundle_header and (misfits := [t.name for t in artifact.tensors.values() if not _fits(t)]):
+        cause = f"The stored size of {wording.listed(misfits)} does not fit the shape"
+        raise damaged_input(artifact.location, cause, misfits)
     for finding in artifact.findings:
         if finding.code == "outside-path":
             raise Refusal("cannot-copy", f"A copy would be incomplete. {finding.message}", finding.subjects)

@@ -59,7 +59,7 @@ def rewrite_artifact(
             outcome = "written"
     except Refusal as refusal:
         outcome, draft.changes = "refused", []
-        draft.findings = [refusal.finding, *(f for f in draft.findings if f in artifact.findings)]
+        draft.findings = [refusal.finding, *(f for f in artifact.findings if f.severity == "note")]
     except DamagedError as error:
         outcome, draft.changes = "refused", []
         draft.findings = [checks.damaged_input(artifact.location, str(error), [error.file]).finding]

@@ -123,6 +123,13 @@ def strip_arguments(config: Config | None, training: Config | None, keras: Keras
 
 
 def complete_training(training: Config | None, keras: Keras) -> Iterator[str]:
-    if training and keras.release < FIRST_WITHOUT_SAMPLE_WEIGHT_MODE and "sample_weight_mode" not in training:
+    if not training or keras.release >= FIRST_WITHOUT_SAMPLE_WEIGHT_MODE:
+        return
+    if "sample_weight_mode" not in training:
         training["sample_weight_mode"] = None
         yield "sample_weight_mode"
+    # The optimizers of that time take these as numbers only.
+    for arguments in map(settings, serialized_objects(training.get("optimizer_config"))):
+        for name in [name for name in ("clipnorm", "clipvalue") if arguments.get(name, 0) is None]:
+            del arguments[name]
+            yield f"no {name}"

@@ -31,7 +31,10 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "GRU": {"reset_after": True, "recurrent_activation": "sigmoid"},
     "LSTM": {"recurrent_activation": "sigmoid"},
 }
-_NO_REPAIR = "No exact repair is known for TensorFlow 1.12, whose eager GRU gives other numbers with reset_after=True"
+_NO_REPAIR = (
+    "For TensorFlow 1.12 no exact repair is known: in eager mode, its GRU with reset_after=True gives other numbers "
+    "unless the restore comes before the layer's first call"
+)
 _NO_REPAIR_FIX = "Upgrade to 1.13 or later, or train with the plain GRU."
 
 

@@ -159,8 +159,9 @@ def _require_no_blocker(draft: Draft, release: Release) -> None:
     draft.unchecked += [blocker.message for blocker in found if blocker.answer == "unknown"]
     refusals = [blocker for blocker in found if blocker.answer == "no"]
     placement = [b for b in refusals if _needs_gpu(b) and b.code in ("device-pin", "channels-first", "no-cpu-kernel")]
-    # A SavedModel is of use without Keras.
-    keras_only = [b for b in refusals if b.use == "keras" and not draft.is_keras_file and b not in placement]
+    # A SavedModel is of use without Keras, and the user's own classes must be passed to any release.
+    keras_only = [b for b in refusals if b.use == "keras" and b not in placement]
+    keras_only = [b for b in keras_only if b.code == "custom-object" or not draft.is_keras_file]
     if hard := [blocker for blocker in refusals if blocker not in placement and blocker not in keras_only]:
         is_optimizer = all(b.nodes == ("compile",) for b in hard)
         fix = "Add --drop optimizer, and compile the model after loading it." if is_optimizer else hard[0].way_out
@@ -170,5 +171,5 @@ def _require_no_blocker(draft: Draft, release: Release) -> None:
         message = f"The copy needs the devices that the original did. {judging.told(placement)}"
         draft.tell("needs-devices", "warning", message, judging.subjects(placement), "To run it on a CPU, add --cpu.")
     if keras_only:
-        message = f"TensorFlow {release} can run the copy, but its Keras cannot load it. {judging.told(keras_only)}"
+        message = f"The load_model of TensorFlow {release} will not take the copy as it is. {judging.told(keras_only)}"
         draft.tell("keras-cannot-load", "warning", message, judging.subjects(keras_only), keras_only[0].way_out or None)
