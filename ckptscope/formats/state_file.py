@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ckptscope.errors import DamagedError, LimitError
 from ckptscope.formats.limits import MAX_SIDE_FILE_BYTES
 from ckptscope.formats.schema import message_class
+from ckptscope.formats.text_file import encoding_of
 from ckptscope.storage.files import File
 
 NAME = "checkpoint"
@@ -28,7 +29,7 @@ def read_state(file: File) -> State:
         raise LimitError(file.path, f"a state file is past the limit of {MAX_SIDE_FILE_BYTES:,} bytes")
     data = file.read(0, file.size)
     try:
-        proto = text_format.Merge(data.decode("utf-8-sig"), message_class("CheckpointState")())
+        proto = text_format.Merge(data.decode(encoding_of(data)), message_class("CheckpointState")())
     except UnicodeDecodeError as error:
         raise DamagedError(file.path, "is not UTF-8 text; save it again as UTF-8 without a BOM") from error
     except (text_format.ParseError, ValueError) as error:
@@ -40,7 +41,7 @@ def read_state(file: File) -> State:
         tuple(proto.all_model_checkpoint_paths),
         tuple(proto.all_model_checkpoint_timestamps),
         proto.last_preserved_timestamp,
-        data.startswith(codecs.BOM_UTF8),
+        data.startswith(codecs.BOM_UTF8) or encoding_of(data) != "utf-8-sig",
     )
 
 

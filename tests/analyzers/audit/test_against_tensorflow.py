@@ -1,6 +1,6 @@
 """Seeded pairs of models, one changed in some way. The verdicts must be what the real restore does.
 
-CKPTSCOPE_TEST_PAIRS sets the number of pairs for each loader.
+CKPTSCOPE_TEST_PAIRS sets the number of pairs for each loader. Without it, the slow loaders take turns at the changes.
 """
 
 import os
@@ -15,6 +15,11 @@ import ckptscope
 CHANGES = ("none", "insert", "remove", "swap", "resize", "rename", "no_bias", "dropout", "nest", "dtype", "wrap", "tie")
 SEEDS = range(int(os.environ.get("CKPTSCOPE_TEST_PAIRS", len(CHANGES))))
 WIDTH = 4
+
+
+def turns(loaders, seeds=SEEDS):
+    step = 1 if "CKPTSCOPE_TEST_PAIRS" in os.environ else 3
+    return [(loader, seed) for at, loader in enumerate(loaders) for seed in seeds[at % step :: step]]
 
 
 def specs(seed):
@@ -66,9 +71,9 @@ def stored(tf, path):
     return found
 
 
-def raises(action):
+def raises(action, *arguments):
     try:
-        action()
+        action(*arguments)
     except Exception:
         return True
     return False
@@ -127,13 +132,13 @@ def test_by_name(tf, tmp_path, seed):
                 saved = path
                 continue
             live = ckptscope.audit(saved, graph).result
-            raised = raises(lambda saver=saver: saver.restore(session, saved))
+            raised = raises(saver.restore, session, saved)
             # One at a time shows what lies behind the first error.
             wholes = {}
             for variable in everything if raised else ():
                 wholes.setdefault(variable.op.name.partition("/part_")[0], []).append(variable)
             for parts in wholes.values():
-                raises(lambda parts=parts: v1.train.Saver(parts).restore(session, saved))
+                raises(v1.train.Saver(parts).restore, session, saved)
             after = stored(tf, saver.save(session, str(tmp_path / "after"), write_meta_graph=False, write_state=False))
     report, before = ckptscope.audit(saved, path), stored(tf, path)
     result, forced = report.result, {key for key in after if after[key].shape != before[key].shape}
@@ -178,8 +183,7 @@ def module(tf, spec, tied):
     return root
 
 
-@pytest.mark.parametrize("library", ["module", "tf_keras", "keras"])
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize(("library", "seed"), [("module", seed) for seed in SEEDS] + turns(["keras", "tf_keras"]))
 def test_by_object_graph(tf, tmp_path, library, seed):
     old, new, change = specs(seed)
     rng, roots = random.Random(seed), []
@@ -225,8 +229,10 @@ HDF5_LOADERS = {
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("loader", HDF5_LOADERS)
-@pytest.mark.parametrize("seed", [seed for seed in SEEDS if CHANGES[seed % len(CHANGES)] not in ("wrap", "tie")])
+@pytest.mark.parametrize(
+    ("loader", "seed"),
+    turns(HDF5_LOADERS, [seed for seed in SEEDS if CHANGES[seed % len(CHANGES)] not in ("wrap", "tie")]),
+)
 def test_from_hdf5(tf, tmp_path, loader, seed):
     writer, reader, extension, options = HDF5_LOADERS[loader]
     old, new, _ = specs(seed)

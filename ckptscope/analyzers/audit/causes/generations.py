@@ -30,6 +30,8 @@ def drop_optimizer(side: Side) -> str:
 
 
 def of_optimizer(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
+    if plan.mechanism != "object_graph":
+        return
     state = [tensor for tensor in missed if tensor.role == "optimizer"]
     saved_new, model_new = _has_listed_state(plan.saved), _has_listed_state(plan.model)
     if plan.refusal == "legacy_optimizer":

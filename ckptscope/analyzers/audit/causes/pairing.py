@@ -56,7 +56,10 @@ def _likenesses(depth: int, across_keras: bool) -> Iterator[tuple[Likeness, bool
 
 def pair_up(plan: Plan, missed: list[Tensor], across_keras: bool) -> list[Pair]:
     sides = (plan.saved, plan.model)
-    pools = [{tensor.name: (tensor, path_of(tensor.name)) for tensor in pool} for pool in (plan.unused, missed)]
+    # A key that the model asks for is spoken for, even where it does not fit.
+    taken = {outcome.source for outcome in plan.outcomes.values()}
+    spare = [tensor for tensor in plan.unused if tensor.name not in taken]
+    pools = [{tensor.name: (tensor, path_of(tensor.name)) for tensor in pool} for pool in (spare, missed)]
     depth = min(_DEEPEST, max((len(path) for _, path in pools[1].values()), default=0))
     pairs: list[Pair] = []
     for likeness, in_order in _likenesses(depth, across_keras):

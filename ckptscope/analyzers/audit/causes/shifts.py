@@ -138,10 +138,7 @@ def moved_layers(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
         moves = dict.fromkeys(
             f"{_scope(names[owner.name])} go into {_scope(names[taker.name])}" for taker, owner in strays
         )
-        detail = (
-            "The saved weights of "
-            f"{wording.listed(moves, 2).replace(' and ', ', and those of ', len(moves) in (2, 3))}."
-        )
+        detail = f"The saved weights of {'; those of '.join(list(moves)[:3])}{'; and so on' * (len(moves) > 3)}."
     else:
         detail = "Without that, all shapes agree."
     involved = dict.fromkeys(

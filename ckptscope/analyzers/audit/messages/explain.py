@@ -16,8 +16,9 @@ from ckptscope.model.artifact import Artifact
 _EXPLAINERS: tuple[Callable[[Message], Iterable[Cause]], ...] = (
     machine.device_pin,
     machine.missing_kernel,
-    machine.other_release,
+    machine.channels_first,
     machine.out_of_memory,
+    machine.other_release,
     files.nothing_found,
     files.unreadable,
     variables.legacy_optimizer,

@@ -10,16 +10,32 @@ from ckptscope.analyzers.audit.messages.message import Message, error
 from ckptscope.analyzers.compat.pins import LOADER_OPTIONS, pinned_nodes
 from ckptscope.model import wording
 
+_VERSION_SKEW = (
+    "bad marshal data",
+    "GraphDef min consumer version",
+    "is not available in GraphDef version",
+    "could not be deserialized properly",
+    "Could not deserialize class",
+    "Error when deserializing class",
+    "is not in the list of allowed values",
+    "Unexpected keyword argument passed to optimizer",
+    "Unrecognized keyword arguments",
+    "Could not interpret initializer identifier",
+)
 _NO_KERNEL = r"No OpKernel was registered to support Op '(\w+)'"
 
 
 def device_pin(message: Message) -> Iterator[Cause]:
-    if not message.find("Cannot assign a device", "Could not satisfy (explicit )?device specification") or message.find(
-        _NO_KERNEL
-    ):
+    is_pin = message.find(
+        "Cannot assign a device", "Could not satisfy (explicit )?device", "Unable to find any devices"
+    )
+    # An op without a kernel cannot be placed either, and clearing the pins would not help.
+    if not is_pin or message.find(_NO_KERNEL):
         return
     asked = message.find(
-        r"explicitly assigned to '?(/[\w:/*]+)", r"device specification '(/[\w:/*]+)", r"_device=\"(/[\w:/*]+)"
+        r"explicitly assigned to '?(/[\w:/*]+)",
+        r"(?:device specification '|devices for spec )(/[\w:/*]+)",
+        r"_device=\"(/[\w:/*]+)",
     )
     device = asked[1] if asked else "a device"
     graph = message.artifact.graph
@@ -67,6 +83,18 @@ def missing_kernel(message: Message) -> Iterator[Cause]:
         yield error("no-cpu-kernel", headline, message.acquittal, (op,), fix)
 
 
+def channels_first(message: Message) -> Iterator[Cause]:
+    if message.find("only supports (the )?NHWC"):
+        headline = "The cause is the layout NCHW, not the checkpoint: it needs a GPU there."
+        has_graph = message.artifact.graph is not None
+        fix = (
+            rewrite(message.artifact.path, "cpu", "--cpu")
+            if has_graph
+            else "Build the model with data_format='channels_last'."
+        )
+        yield error("channels-first", headline, message.acquittal, (), fix)
+
+
 def other_release(message: Message) -> Iterator[Cause]:
     compat = wording.command("compat", message.artifact.path)
     known = (
@@ -95,6 +123,14 @@ def other_release(message: Message) -> Iterator[Cause]:
                 compat,
             )
             return
+    # import_meta_graph reports an op that it does not know as a bare KeyError.
+    lookup, graph = message.find(r"KeyError: b?'(\w+)'"), message.artifact.graph
+    if lookup and graph and any(node.op == lookup[1] for _, node in graph.iter_nodes()):
+        headline = f"The cause is the installation, not the weights: it knows no op {lookup[1]}."
+        yield error("other-release", headline, "Another release or an add-on wrote the graph.", (lookup[1],), compat)
+    elif symptom := message.find(*_VERSION_SKEW):
+        headline = "The cause is the release, not the weights: another one wrote the model."
+        yield error("other-release", headline, f'"{symptom[0]}" is a sign of that.', (), compat)
 
 
 def out_of_memory(message: Message) -> Iterator[Cause]:

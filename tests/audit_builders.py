@@ -1,0 +1,31 @@
+"""Sides of a restore, from names and shapes."""
+
+from ckptscope.analyzers.audit.causes.explain import explain
+from ckptscope.analyzers.audit.loaders.choose import plan_restore
+from ckptscope.analyzers.audit.side import Side, declared
+from ckptscope.model.keras import KerasModel, SavedLayer
+from ckptscope.readers.roles import keras_files, named
+
+
+def by_name(shapes):
+    variables = {key: declared("file", key, "float32", shape) for key, shape in shapes.items()}
+    named.classify(variables, None)
+    return Side("file", variables)
+
+
+def dense(*scopes, shape=(4, 4)):
+    return {f"{scope}/{leaf}": own for scope in scopes for leaf, own in (("kernel", shape), ("bias", shape[1:]))}
+
+
+def hdf5(shapes, version="2.15.0"):
+    """Each layer is the first part of a name."""
+    side = by_name({f"{key.partition('/')[0]}/{key}": shape for key, shape in shapes.items()})
+    layers = dict.fromkeys(key.partition("/")[0] for key in shapes)
+    saved = [SavedLayer(name, name, tuple(k for k in side.variables if k.startswith(name + "/"))) for name in layers]
+    side.keras = KerasModel("named", version, layers=tuple(saved))
+    keras_files.classify(side.variables, side.keras)
+    return side
+
+
+def causes(saved, model, **options):
+    return explain(plan_restore(saved, model, **options))
