@@ -64,7 +64,7 @@ def graph(
     sources = [artifact.path, *(part.path for part in artifact.parts), *([os.fspath(inputs)] if inputs else [])]
     if dot is not None:
         check_output(os.fspath(dot), sources, force)
-    if not artifact.graphs and artifact.keras and artifact.keras.config:
+    if not artifact.graphs and artifact.keras:
         if live:
             raise UsageError(artifact.path, "--live needs a graph; export this Keras model as a SavedModel first")
         analysis = measure_keras(artifact, request)
@@ -113,6 +113,8 @@ def _capture(
     from ckptscope.live.capture import capture
     from ckptscope.live.taps import Probe
 
+    if not survey.can_run:
+        raise UsageError(artifact.path, "has functions but no signature, and --live needs one")
     probes = {key: Probe(function, tensor) for key, function, tensor in survey.taps}
     arrays, interpreter = (None if given is None else os.fspath(given) for given in (inputs, python))
     return capture(

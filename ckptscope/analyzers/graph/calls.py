@@ -10,7 +10,7 @@ import numpy as np
 
 from ckptscope.analyzers.graph import shapes
 from ckptscope.analyzers.graph.evaluation import assign
-from ckptscope.analyzers.graph.loops import count_trips
+from ckptscope.analyzers.graph.loops import count_trips, settle_sequences
 from ckptscope.analyzers.graph.steps import BRANCH_RESULT, LOOP_VARIABLE, Loop, Place, Step, Value
 from ckptscope.analyzers.graph.wiring import MISSING, Wiring
 from ckptscope.errors import LimitError
@@ -103,8 +103,8 @@ class Calls:
             results.append(trace.fetch(edge, done, arguments, place))
         return results
 
-    def _joint(self, call: Step, op: str, inputs: list[Value], loop: Loop | None) -> Value:
-        step = Step(call.name, op, inputs, call.place, loop)
+    def _joint(self, call: Step, op: str, inputs: list[Value]) -> Value:
+        step = Step(call.name, op, inputs, call.place, call.loop)
         step.outputs = [Value(step, 0)]
         assign(step.outputs[0], inputs[0])
         self._trace.steps.append(step)
@@ -120,7 +120,7 @@ class Calls:
         branches = [self._inline(step, name, step.inputs[1:], step.loop) for name in names]
         results = []
         for options in zip(*branches, strict=False):
-            value = self._joint(step, BRANCH_RESULT, [*options, selector], step.loop)
+            value = self._joint(step, BRANCH_RESULT, [*options, selector])
             value.step.passes_on = len(options) == 1
             for other in options[1:]:
                 _widen(value, other)
@@ -129,7 +129,7 @@ class Calls:
 
     def _loop(self, step: Step) -> list[Value]:
         steps, loop = self._trace.steps, Loop(step.name, step.loop)
-        variables = [self._joint(step, LOOP_VARIABLE, [value], loop) for value in step.inputs]
+        variables = [self._joint(step, LOOP_VARIABLE, [value]) for value in step.inputs]
         start = len(steps)
         for passes_left in reversed(range(_MOST_PASSES)):
             del steps[start:]
@@ -147,6 +147,7 @@ class Calls:
             variable.step.passes_on = value.origin() is variable
         if condition:
             count_trips(loop, condition[0])
+        settle_sequences(inner for inner in steps[start:] if inner.loop is loop)
         return variables
 
 

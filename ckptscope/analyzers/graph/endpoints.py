@@ -7,14 +7,15 @@ are the places where that flow ends.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from ckptscope.analyzers.graph import shapes
 from ckptscope.analyzers.graph.feeding import SOURCE_OPS, is_setting
 from ckptscope.analyzers.graph.result import Candidate
 from ckptscope.analyzers.graph.rules.layout import SHAPE_OPS
-from ckptscope.analyzers.graph.wiring import Definitions, Edge, Wiring
+from ckptscope.analyzers.graph.steps import MERGE_OPS, SWITCH_OPS
+from ckptscope.analyzers.graph.wiring import EXIT_OPS, Definitions, Edge, Wiring
 from ckptscope.formats.dtypes import dtype_name, is_float
 from ckptscope.model.graph import VARIABLE_OPS, Graph, attribute, node_name
 
@@ -35,7 +36,8 @@ _TRIMMING_OPS = _REDUCING_OPS | _ADDING_OPS | {
     "Select", "SelectV2", "Greater", "GreaterEqual", "Less", "Equal", "NotEqual", "ArgMax", "TopKV2", "CheckNumerics",
 }  # fmt: skip
 _ANSWERING_OPS = frozenset({"Softmax", "LogSoftmax", "Sigmoid", "ArgMax", "TopKV2"})
-_LEFTOVER_OPS = frozenset({"Exit", "Switch", "RefSwitch", "TensorArraySizeV3", "IsNan", "IsFinite"})
+_RESHAPING_OPS = frozenset({"Identity", "Reshape", "Squeeze", "Transpose"})
+_PYTHON_NAMES = ("truediv", "unstack", "stack", "value", "clipbyvalue")
 _MOST_STEPS_BACK = 32
 
 
@@ -153,56 +155,78 @@ class _Flow:
                 break
             if self._is_named_output(number) or (joins_branches and self.ops[sources[0]] not in _TRIMMING_OPS):
                 break
+            if self.ops[number] in _RESHAPING_OPS and self._has_own_name(number):
+                break
             number = max(sources, key=self.position.__getitem__)
         return number
 
-    def _is_clear_end(self, number: int) -> bool:
-        op = self.ops[number]
+    def _has_own_name(self, number: int) -> bool:
+        """Whether somebody named it, where TensorFlow would name it after its op."""
         own = re.sub(r"_\d+$|_", "", self.names[number].rpartition("/")[2]).lower()
-        is_unnamed = op.lower().startswith(own) or own in ("truediv", "unstack", "value")
-        return op in _ANSWERING_OPS or op not in _TRIMMING_OPS or not is_unnamed
+        return not self.ops[number].lower().startswith(own) and own not in _PYTHON_NAMES
+
+    def _model(self) -> set[int]:
+        """The nodes that could be fetched as an answer."""
+
+        def inner_users(number: int) -> Iterator[int]:
+            ends = EXIT_OPS | MERGE_OPS
+            return (n for n in self.users[number] if self.ops[n] not in ends or n in self.wiring.back_edges)
+
+        ruled_out = self.upkeep | self.losses | _closure(self._with_op(SWITCH_OPS | {"Enter"}), inner_users)
+        if model := self.fed - ruled_out:
+            return model
+        idle = {"Const", "PlaceholderWithDefault", *VARIABLE_OPS, *SOURCE_OPS, *SHAPE_OPS}
+        reads = {n for n, name in enumerate(self.names) if name.endswith(("/read", "/ReadVariableOp"))}
+        return set(range(len(self.ops))) - ruled_out - reads - set(self._with_op(idle))
 
     def ends(self) -> Inferred:
-        machinery = self.upkeep | self.losses
-        model = (self.fed & self.learned) - machinery or self.fed - machinery
-        if not model:
-            idle = {"Const", "NoOp", "PlaceholderWithDefault", *VARIABLE_OPS, *SOURCE_OPS, *SHAPE_OPS}
-            reads = {n for n, name in enumerate(self.names) if name.endswith(("/read", "/ReadVariableOp"))}
-            model = set(range(len(self.ops))) - machinery - reads - set(self._with_op(idle))
-        doubts: dict[int, str] = {}
-        clear, unclear, scored = [], [], []
+        model = self._model()
+        has_layers = not self.learned.isdisjoint(model)
+        clear, unclear, scored, weightless = list[int](), list[int](), list[int](), list[int]()
         for number in sorted(model):
-            users = self.users[number]
+            users, op = self.users[number], self.ops[number]
             is_unused = not users and number not in self.awaited
-            is_only_logged = bool(users) and all("Summary" in self.ops[user] for user in users)
-            if is_unused and self.ops[number] in _LEFTOVER_OPS and not self._is_named_output(number):
-                doubts[number] = "an unused result of a loop or a branch"
-            elif (is_unused and number in self.differentiated) or any(
+            if has_layers and number not in self.learned:
+                weightless += [number] * is_unused
+            elif (is_unused and op in _TRIMMING_OPS and number in self.differentiated) or any(
                 user in self.losses and user not in self.upkeep for user in users
             ):
                 scored.append(self._head(number))
-            elif is_unused or (is_only_logged and self.ops[number] in _ANSWERING_OPS):
-                (clear if self._is_clear_end(number) else unclear).append(number)
-        covered = self._upstream(clear)
-        outputs = clear + [number for number in unclear if self._head(number) not in covered]
-        covered = self._upstream([*outputs, *(source for head in scored for source in self.wiring.sources(head))])
-        outputs += [head for head in dict.fromkeys(scored) if head not in covered]
+            elif is_unused:
+                is_clear = op in _ANSWERING_OPS or number in self.layers or self._has_own_name(number)
+                (clear if is_clear else unclear).append(number)
+            elif op in _ANSWERING_OPS and users and all("Summary" in self.ops[user] for user in users):
+                clear.append(number)
+
+        covered = self._upstream([*clear, *(source for head in scored for source in self.wiring.sources(head))])
+        outputs = clear + [head for head in scored if head not in covered]
+        # An end with no name of its own counts if it shows a layer that no other output does.
+        unshown = self._downstream(self.layers - self._upstream(outputs)) if has_layers else model
+        promoted = [number for number in unclear if number in unshown]
+        outputs += [number for number in promoted if not self._is_spare_result(number)]
+        outputs = outputs or promoted
 
         ranked = dict.fromkeys(scored, "feeds the loss")
         for number in outputs:
-            if self.ops[number] in _ANSWERING_OPS:
-                for source in self.wiring.sources(number)[:1]:
-                    ranked.setdefault(source, f"is what {self.names[number]} is computed from")
-        others = sorted(unclear, reverse=True), sorted(self.fed - machinery - model, reverse=True)
-        ranked.update({n: "unused, and adds no layer to an output" for n in others[0] if n not in ranked})
-        ranked.update(doubts)
-        ranked.update({n: "unused, and depends on no weight" for n in others[1] if not self.users[n]})
-        unused_losses = (n for n in self.losses - self.upkeep if self.upkeep.issuperset(self.users[n]))
-        ranked.update(dict.fromkeys(sorted(filter(self._is_total, unused_losses)), "a loss or a metric"))
-        outputs = outputs or list(ranked)[:1]
+            for source in self.wiring.sources(number)[:1] if self.ops[number] in _ANSWERING_OPS else ():
+                ranked.setdefault(source, "comes just before an output")
+        for numbers, reason in (
+            (
+                reversed([n for n in unclear if not self._is_spare_result(n)]),
+                "unused, but adds no layer to the outputs",
+            ),
+            (reversed(unclear), "an unused result of a loop or a branch"),
+            (reversed(weightless), "unused, but depends on no weight"),
+            (filter(self._is_total, sorted(self.losses - self.upkeep)), "a loss or a metric"),
+        ):
+            ranked.update({number: reason for number in numbers if number not in ranked})
         chosen = set(outputs)
         candidates = [Candidate(self.names[n], self.ops[n], why) for n, why in ranked.items() if n not in chosen]
         return Inferred(sorted(chosen), candidates, self.labels)
+
+    def _is_spare_result(self, number: int) -> bool:
+        sources = self.wiring.sources(number) if self.ops[number] == "Identity" else ()
+        return self.ops[number] in EXIT_OPS or any(self.ops[source].endswith(("If", "While")) for source in sources)
 
     def _is_total(self, number: int) -> bool:
         is_end = all(self.ops[user] in SHAPE_OPS or "Summary" in self.ops[user] for user in self.users[number])

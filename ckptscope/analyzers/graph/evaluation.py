@@ -62,6 +62,8 @@ def assign(value: Value, outcome: Outcome) -> None:
         value.shape, value.content, value.container = outcome.shape, outcome.content, outcome.container
         value.dtype = value.dtype or outcome.dtype
     elif isinstance(outcome, Container):
+        shapes.check((outcome.length,))
+        shapes.check(outcome.declared or ())
         value.shape, value.container = (), outcome
     elif isinstance(outcome, np.ndarray):
         value.shape = outcome.shape
@@ -85,8 +87,5 @@ def fill_from_stored(step: Step) -> None:
         return
     if (stored := attribute(step.node, "_output_shapes")) is not None:
         for value, proto in zip(step.outputs, stored.list.shape, strict=False):
-            try:
-                if value.step is step and (shape := shapes.refined(value.shape, shapes.from_proto(proto))) is not None:
-                    assign(value, shape)
-            except shapes.ConflictError:
-                continue
+            if value.step is step:
+                value.shape = shapes.refined(value.shape, shapes.possible(shapes.from_proto(proto)))

@@ -11,6 +11,7 @@ from ckptscope.analyzers.graph import shapes
 from ckptscope.analyzers.graph.shapes import MaybeShape
 from ckptscope.analyzers.graph.steps import INPUT, Step, Value
 from ckptscope.formats.dtypes import Shape
+from ckptscope.model.graph import attribute
 
 PLACEHOLDER_OPS = frozenset({"Placeholder", "PlaceholderV2"})
 # The model starts here. What lies behind them is the input pipeline.
@@ -36,10 +37,14 @@ class Feeding:
     batch: int = 1
     given: dict[str, Shape] = field(default_factory=dict)  # by the user
     declared: dict[str, MaybeShape] = field(default_factory=dict)  # by the signature
+    guessed: dict[str, Shape] = field(default_factory=dict)  # from their use
     use_stored_shapes: bool = True
 
     def __post_init__(self) -> None:
-        self.nodes = {tensor.rpartition(":")[0] for tensor in (*self.given, *self.declared)}
+        self.nodes: dict[str, list[int]] = {}  # with the outputs that are fed
+        for tensor in (*self.given, *self.declared):
+            node, _, index = tensor.rpartition(":")
+            self.nodes.setdefault(node, []).append(int(index))
 
 
 @dataclass(eq=False)
@@ -59,9 +64,11 @@ def feed(step: Step, feeding: Feeding, producer: int) -> list[Fed]:
             continue
         own = computed.shape
         if own == () and step.op == "Placeholder" and 0 < producer <= _LAST_PRODUCER_WITHOUT_SCALARS:
-            own = None
-        declared = shapes.refined(own, feeding.declared.get(tensor))
-        shape = feeding.given.get(tensor, () if is_setting(step.name, declared) else declared)
+            noted = attribute(step.node, "_output_shapes")
+            own = next(map(shapes.from_proto, noted.list.shape), None) if noted else None
+        declared = shapes.possible(shapes.refined(own, feeding.declared.get(tensor)))
+        usual = () if is_setting(step.name, declared) else feeding.guessed.get(tensor, declared)
+        shape = feeding.given.get(tensor, usual)
         if shape and shape[0] is None and tensor not in feeding.given:
             shape = (feeding.batch, *shape[1:])
         source = Step(computed.name, INPUT, [], step.place, node=step.node)

@@ -50,7 +50,7 @@ def members(steps: Sequence[Step], name: str) -> list[Step]:
 
 
 def _computes(step: Step) -> bool:
-    is_copy = bool(step.outputs) and step.outputs[0].step is step and step.outputs[0].origin().step is not step
+    is_copy = bool(step.outputs) and step.outputs[0].step is step and step.outputs[0].copy_of is not None
     return bool(step.inputs) and not is_copy and step.op != "PlaceholderWithDefault"
 
 

@@ -23,6 +23,7 @@ _TROUBLES: dict[Trouble, tuple[str, Severity, str, str | None]] = {
         "dangling-input", "error", "Inputs name nothing in the graph, so TensorFlow will not import it", _EXPORT_AGAIN,
     ),
     "cycle": ("graph-cycle", "error", "Nodes depend on themselves outside any loop, and can never run", _EXPORT_AGAIN),
+    "duplicate": ("duplicate-node", "error", "Nodes share a name, so TensorFlow will not import them", _EXPORT_AGAIN),
     "missing function": ("missing-function", "error", "The graph calls functions that it lacks", _EXPORT_AGAIN),
     "recursion": ("recursive-function", "warning", "Functions call themselves, and are counted once", None),
     "too large": (

@@ -16,6 +16,8 @@ from ckptscope.formats.schema import Message
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.graph import Graph
+from ckptscope.storage import paths
+from ckptscope.storage.files import find_file
 
 _USUAL_SIGNATURES = ("serving_default", "serve", "predict", "default", "__call__")
 
@@ -48,15 +50,17 @@ def no_such(path: str, what: str, name: str, known: Iterable[str]) -> UsageError
     return UsageError(path, f"has no {what} named {name}; {hint}")
 
 
+def _without_graph(artifact: Artifact) -> str:
+    if any(part.purpose == "graph" for part in artifact.parts):
+        return f"its graph is damaged; {wording.command('verify', artifact.path)} says how"
+    if beside := find_file(paths.join(artifact.location.folder, "graph.pbtxt")):
+        return f"holds no graph, but one lies beside it: {wording.command('graph', beside.path)}"
+    return f"holds no graph and no model config; {wording.command('ls', artifact.path)} lists its tensors"
+
+
 def choose_graph(artifact: Artifact, tags: Sequence[str] = ()) -> Graph:
     if artifact.graph is None:
-        damage = next((f.message for f in artifact.findings if f.severity != "note" and ".meta" in f.message), None)
-        raise UnsupportedError(
-            artifact.path,
-            f"has no graph that can be read: {damage}"
-            if damage
-            else f"holds no graph and no model config; {wording.command('ls', artifact.path)} lists its tensors",
-        )
+        raise UnsupportedError(artifact.path, _without_graph(artifact))
     if not tags:
         return artifact.graph
     for graph in artifact.graphs:

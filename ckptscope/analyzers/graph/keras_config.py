@@ -24,11 +24,7 @@ class Link(NamedTuple):
 def stored_shape(sizes: Any) -> MaybeShape:
     if not isinstance(sizes, list) or not all(size is None or type(size) is int for size in sizes):
         return None
-    try:
-        shapes.check(shape := shapes.from_sizes(sizes) or ())
-    except shapes.ConflictError:
-        return None
-    return shape
+    return shapes.possible(shapes.from_sizes(sizes))
 
 
 def links(stored: Any) -> Iterator[Link]:

@@ -20,6 +20,7 @@ class Outcome(NamedTuple):
 
 _Rule = Callable[[str, Config, list[Shape]], Outcome]
 _RULES: dict[str, _Rule] = {}
+_ELEMENTWISE_FUNCTIONS = ("add", "subtract", "multiply", "truediv", "bias_add", "relu", "relu6", "sigmoid", "tanh")
 _GATES = {"LSTM": 4, "GRU": 3, "SimpleRNN": 1}
 
 
@@ -95,6 +96,14 @@ def _reshape(kind: str, config: Config, inputs: list[Shape]) -> Outcome:
 def _combine(kind: str, config: Config, inputs: list[Shape]) -> Outcome:
     shape = reduce(shapes.broadcast, inputs)
     return Outcome([shape], product([max(len(inputs) - 1, 1), *shape]))
+
+
+@_rule("TFOpLambda")
+def _operator(kind: str, config: Config, inputs: list[Shape]) -> Outcome:
+    if config["function"].rpartition(".")[2] not in _ELEMENTWISE_FUNCTIONS:
+        raise shapes.UnknownError
+    shape = reduce(shapes.broadcast, inputs)
+    return Outcome([shape], product(shape))
 
 
 @_rule("Concatenate")
@@ -213,7 +222,7 @@ def _resize(kind: str, config: Config, inputs: list[Shape]) -> Outcome:
 
 @_rule("LSTM GRU SimpleRNN CuDNNLSTM CuDNNGRU RNN")
 def _recurrent(kind: str, config: Config, inputs: list[Shape]) -> Outcome:
-    cell = config["cell"] if kind == "RNN" else {"class_name": kind, "config": config}
+    cell: Config = config["cell"] if kind == "RNN" else {"class_name": kind, "config": config}
     if (gates := _GATES.get(cell["class_name"].removeprefix("CuDNN").removesuffix("Cell"))) is None:
         raise shapes.UnknownError
     (batch, steps, features), units = inputs[0], _first(settings(cell), "units", "output_dim")

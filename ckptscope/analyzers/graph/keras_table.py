@@ -52,6 +52,18 @@ def _weights(artifact: Artifact, keras: KerasModel, config: Config) -> _Weights:
     return owned
 
 
+def _fits_weights(trace: KerasTrace, weights: _Weights) -> bool:
+    """Whether each dense layer, and there is one, gets as many features as its stored kernel has rows."""
+    fits = [
+        flow.shape[-1:] == weights[name][0].shape[:1]
+        for name, layer in trace.layers.items()
+        if layer.config.get("class_name") == "Dense" and weights.get(name)
+        for flow in layer.inputs.values()
+        if flow.shape
+    ]
+    return bool(fits) and all(fits) and not trace.conflicts
+
+
 def _find(trace: KerasTrace, name: str, path: str) -> TracedLayer:
     ends = (layer for full, layer in trace.layers.items() if f"/{full}".lower().endswith(f"/{name.lower()}"))
     if (layer := trace.layers.get(name) or next(ends, None)) is None:
@@ -108,13 +120,17 @@ def _inputs_of(trace: KerasTrace, focus: TracedLayer, depth: int, weights: _Weig
 
 def measure_keras(artifact: Artifact, request: Request) -> Analysis[GraphMeasure]:
     keras, path = artifact.keras, artifact.path
-    assert keras is not None and keras.config is not None
+    assert keras is not None
     if request.signature or request.tags:
         raise UsageError(path, "is a Keras file, which has no signatures and no tags")
-    trace = KerasTrace(keras.config, request, path)
+    config = keras.config or {}
+    weights = _weights(artifact, keras, config)
+    trace = KerasTrace(config, request, path)
+    if any(layer.config.get("class_name") == "Lambda" and layer.shape is None for layer in trace.layers.values()):
+        hopeful = KerasTrace(config, request, path, guess_lambdas=True)
+        trace = hopeful if _fits_weights(hopeful, weights) else trace
     for name in request.shapes.keys() - {one.name for one in trace.inputs}:
         raise no_such(path, "input", name, (one.name for one in trace.inputs))
-    weights = _weights(artifact, keras, keras.config)
     ends = [_find(trace, name, path) for name in request.outputs]
     outputs = [(end.name, keras_config.dtype_of(end.config), end.shape) for end in ends]
     outputs = outputs or [(flow.layer, flow.dtype, flow.shape) for flow in trace.outputs]  # type: ignore[misc]
@@ -158,13 +174,15 @@ def measure_keras(artifact: Artifact, request: Request) -> Analysis[GraphMeasure
         ),
         op_counts=dict(Counter(str(t.config.get("class_name")) for t in trace.layers.values()).most_common()),
         layers=tuple(layers),
-        inputs_of=focus and _inputs_of(trace, focus, request.depth, weights, store),
+        inputs_of=_inputs_of(trace, focus, request.depth, weights, store) if focus else None,
         **totals.overall(by_op),
     )
     found = list(findings.input_findings(inputs, request, path, is_short=bool(uncosted)))
     found += findings.conflict_findings(trace.conflicts)
     unchecked = store.gaps()
-    if uncosted:
+    if trace.guessed:
+        unchecked.append(f"the output shape of {listed(trace.guessed)}; that of its input fits the stored weights")
+    if uncosted and trace.layers:
         classes = listed(dict.fromkeys(layer.class_name for layer in uncosted))
         unchecked.append(f"the cost of {listed(n.name for n in uncosted)} ({classes}), for want of a shape or a rule")
     return Analysis(replace(result, summary=measure_summary(result)), tuple(found), tuple(unchecked))

@@ -64,9 +64,10 @@ def _in_order(layers: list[Config], first_call: dict[str, int]) -> Iterator[tupl
 
 
 class KerasTrace:
-    def __init__(self, config: Config, request: Request, path: str) -> None:
+    def __init__(self, config: Config, request: Request, path: str, *, guess_lambdas: bool = False) -> None:
         self._request, self._path, self._calls_left = request, path, MAX_LAYER_CALLS
-        self._trusts_stored = True
+        self._trusts_stored, self._guesses_lambdas = True, guess_lambdas
+        self.guessed: list[str] = []
         self.layers: dict[str, TracedLayer] = {}
         self.inputs: list[Endpoint] = []
         self.conflicts: dict[str, str] = {}
@@ -130,6 +131,11 @@ class KerasTrace:
             return self._model(layer, name + "/", inputs)
         outputs: list[MaybeShape] = [self._batched(hint) if self._trusts_stored else None]
         flops = None
+        if len(inputs) == 1 and inputs[0].shape is None and self._trusts_stored:
+            inputs = [inputs[0]._replace(shape=self._batched(stored.built_shape(layer)))]
+        if self._guesses_lambdas and layer.get("class_name") == "Lambda" and outputs[0] is None and len(inputs) == 1:
+            outputs = [inputs[0].shape]
+            self.guessed.append(name)
         known = [flow.shape for flow in inputs if flow.shape is not None]
         try:
             if known and len(known) == len(inputs):

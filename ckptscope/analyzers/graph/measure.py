@@ -9,9 +9,11 @@ from dataclasses import replace
 from ckptscope.analyzers.graph import feeds, findings, totals
 from ckptscope.analyzers.graph.costs import Costs
 from ckptscope.analyzers.graph.feeding import SOURCE_OPS, Feeding
+from ckptscope.analyzers.graph.guessing import guess_shapes
 from ckptscope.analyzers.graph.interface import choose_graph, find_interface, no_such
 from ckptscope.analyzers.graph.request import Request
 from ckptscope.analyzers.graph.result import Endpoint, GraphMeasure, InputsOf, LoopRow
+from ckptscope.analyzers.graph.saved_functions import with_signatures
 from ckptscope.analyzers.graph.steps import Step, Value, needed_by
 from ckptscope.analyzers.graph.stored import GraphStore
 from ckptscope.analyzers.graph.summary import measure_summary
@@ -19,7 +21,7 @@ from ckptscope.analyzers.graph.tracing import Trace
 from ckptscope.formats.dtypes import Shape
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Analysis, Finding
-from ckptscope.model.wording import command
+from ckptscope.model.wording import command, listed, shape_text
 
 
 class Survey:
@@ -28,7 +30,8 @@ class Survey:
     def __init__(self, artifact: Artifact, request: Request) -> None:
         self._artifact, self._request, self._path = artifact, request, artifact.path
         self.graph = choose_graph(artifact, request.tags)
-        self.interface = interface = find_interface(self.graph, self._path, request.signature)
+        self._callable = with_signatures(artifact, self.graph)
+        self.interface = interface = find_interface(self._callable, self._path, request.signature)
         self._feeding = Feeding(request.batch or 1, self._given_shapes(), interface.declared)
         asked = {name: interface.outputs.get(name) or interface.tensor(name) for name in request.outputs}
         self._wanted: Mapping[str, str | None] = asked or interface.outputs
@@ -36,8 +39,19 @@ class Survey:
         self.tensors = [tensor for tensor in self._wanted.values() if tensor]
         self.tensors += interface.outputs.values() if None in asked.values() else ()
         shown = [*self.tensors, *interface.inputs.values(), *interface.labels.values()]
-        self._trace = Trace(self.graph, interface.wiring, self._feeding, (interface.wiring.edge(t)[0] for t in shown))
+        targets = [interface.wiring.locate(tensor)[0] for tensor in shown]
+        self._trace = Trace(self._callable, interface.wiring, self._feeding, targets)
+        if guesses := guess_shapes(self._trace):
+            feeding = replace(self._feeding, guessed=guesses)
+            trace = Trace(self._callable, interface.wiring, feeding, targets)
+            if not any(step.conflict for step in trace.steps):
+                self._feeding, self._trace = feeding, trace
         self.taps: list[feeds.Tap] = []
+
+    @property
+    def can_run(self) -> bool:
+        """Whether TensorFlow could run the stored graph as it was traced."""
+        return self._callable is self.graph
 
     def _given_shapes(self) -> dict[str, Shape]:
         interface, given = self.interface, {}
@@ -51,7 +65,7 @@ class Survey:
 
     def _output(self, name: str, tensor: str | None) -> tuple[Step, Value | None]:
         if tensor is not None:
-            number, index = self.interface.wiring.edge(tensor)
+            number, index = self.interface.wiring.locate(tensor)
             value, step = self._trace.value(tensor), self._trace.top[number]
             if value is None and index and self._request.outputs:
                 raise no_such(self._path, "tensor", name, [output.name for output in step.outputs] or [step.name])
@@ -77,7 +91,7 @@ class Survey:
         trace = self._trace
         found = feeds.members(needed, name) or feeds.members(trace.steps, name)
         if not found:
-            trace = Trace(self.graph, self.interface.wiring, self._feeding)
+            trace = Trace(self._callable, self.interface.wiring, self._feeding)
             found = feeds.members(trace.steps, name)
         if not found:
             raise no_such(self._path, "node or scope", name, feeds.scope_names(needed + trace.steps))
@@ -96,6 +110,8 @@ class Survey:
         names = self._input_names(wanted)
         inputs, loops = self._input_endpoints(names), _loops(needed)
         unchecked = list(findings.gaps(trace, costs, loops))
+        if guessed := [f"{i.name} ({shape_text(i.shape)})" for i in inputs if i.tensor in self._feeding.guessed]:
+            unchecked.append(f"the shape of {listed(guessed)}, which is not declared but guessed from its use")
         known, tensors = costs.shape_counts()
         ops = Counter(node.op for _, node in graph.iter_nodes())
         result = GraphMeasure(
@@ -116,7 +132,7 @@ class Survey:
             training_inputs=self._input_endpoints({n: t for n, t in interface.labels.items() if n not in names}),
             optional_inputs=tuple(_optional_inputs(needed)),
             signature=interface.signature,
-            signatures=tuple(graph.signatures),
+            signatures=tuple(self._callable.signatures),
             tags=graph.tags,
             tag_sets=tuple(other.tags for other in self._artifact.graphs if other.tags),
             devices=dict(Counter(node.device for _, node in graph.iter_nodes() if node.device).most_common()),

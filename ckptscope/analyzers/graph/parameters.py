@@ -43,13 +43,15 @@ def find_parameters(needed: Sequence[Step]) -> list[Step]:
     stored = [step for step in needed if step.outputs and (step.op in VARIABLE_OPS or step.op in CONSTANT_OPS)]
     variables = {step for step in stored if step.op in VARIABLE_OPS}
     arrays = {step for step in stored if step.outputs[0].shape and step.outputs[0].dtype not in _INDEX_DTYPES}
-    frozen, weighted = set(), set()
-    for user in needed:
+    frozen, weighted = set[Step](), set[Step]()
+    for user in reversed(needed):
+        if user in weighted and user.outputs and (source := user.outputs[0].copy_of):
+            weighted.add(source.step)
         for value in user.inputs:
             if value.step.op in CONSTANT_OPS and _was_variable(value.step, user):
                 frozen.add(value.step)
             elif user.op.startswith(_WEIGHTED_OPS):
-                weighted.add(value.origin().step)
+                weighted.add(value.step)
     if not variables:
         frozen |= arrays & weighted if frozen else arrays
     return [step for step in stored if step in variables or step in frozen]

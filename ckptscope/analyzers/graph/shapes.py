@@ -49,6 +49,15 @@ def check(shape: Shape) -> None:
         raise ConflictError("it would give a tensor larger than TensorFlow allows")
 
 
+def possible(shape: MaybeShape) -> MaybeShape:
+    """A shape that a file states, unless no tensor could have it."""
+    try:
+        check(shape or ())
+    except ConflictError:
+        return None
+    return shape
+
+
 def product(sizes: Iterable[Size] | None) -> Size:
     if sizes is None:
         return None

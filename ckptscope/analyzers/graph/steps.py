@@ -35,6 +35,7 @@ class Container:
     declared: MaybeShape = None
     length: Size = None
     written: list[MaybeShape] = field(default_factory=list)  # at most one: what all writes have in common
+    starts_empty: bool = False
     components: Sequence[MaybeShape] = ()
 
     @property
@@ -51,6 +52,7 @@ class Loop:
     parent: Loop | None
     trips: int | None = None
     may_stop_early: bool = False
+    filled: dict[str, int] = field(default_factory=dict)  # by the step that writes it, the length of a growing list
 
 
 @dataclass(eq=False, slots=True)
@@ -76,17 +78,20 @@ class Value:
         elements = shapes.product(self.shape)
         return None if elements is None else elements * item_size(self.dtype or "")
 
+    @property
+    def copy_of(self) -> Value | None:
+        """The input that its step hands on unchanged."""
+        step = self.step
+        if step.op == "IdentityN" and self.index < len(step.inputs):
+            return step.inputs[self.index]
+        return step.inputs[0] if step.inputs and (step.op in _PASSING_OPS or step.passes_on) else None
+
     def origin(self) -> Value:
-        """The value that this one is an unchanged copy of."""
+        """Where a chain of such copies starts."""
         value = self
-        while True:
-            step = value.step
-            if step.op == "IdentityN" and value.index < len(step.inputs):
-                value = step.inputs[value.index]
-            elif step.inputs and (step.op in _PASSING_OPS or step.passes_on):
-                value = step.inputs[0]
-            else:
-                return value
+        while (earlier := value.copy_of) is not None:
+            value = earlier
+        return value
 
 
 @dataclass(frozen=True, slots=True)

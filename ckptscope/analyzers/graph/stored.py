@@ -44,8 +44,8 @@ def summarize(tensor: Tensor) -> StoredValues:
             if (numbers := numbers[np.isfinite(numbers)]).size:
                 low, high = min(low, float(numbers.min())), max(high, float(numbers.max()))
                 total, finite = total + float(numbers.sum()), finite + numbers.size
-    spread = (low, high, total / finite) if finite else (None, None, None)
-    return StoredValues(tensor.name, tuple(first), tensor.elements, *spread, tensor.elements - finite)
+    values = StoredValues(tensor.name, tuple(first), tensor.elements, not_finite=tensor.elements - finite)
+    return values._replace(min=low, max=high, mean=total / finite) if finite else values
 
 
 class Store:

@@ -23,9 +23,12 @@ def measure_summary(measure: GraphMeasure) -> str:
     noun = "layer" if measure.layers else "node"
     if not measure.outputs and not measure.layers:
         return f"None of its {counted(measure.total_nodes, noun)} looks like an output, so nothing was measured."
+    if measure.layers and not measure.inputs and not measure.outputs:
+        held = f"{counted(len(measure.layers), noun)} with {counted(measure.parameters, 'parameter')}"
+        return f"{held}. The file does not say how they are connected, so their shapes and FLOPs are unknown."
     inputs = listed((one.name for one in measure.inputs), 2) or "No input"
     outputs = listed((one.name for one in measure.outputs), 2) or "?"
-    floor = "at least " * bool(measure.uncosted_nodes)
+    floor = "at least " * bool(measure.uncosted_nodes or any(loop.trips is None for loop in measure.loops))
     text = (
         f"{inputs} → {outputs}: {counted(measure.parameters, 'parameter')}, {floor}{flops_text(measure.flops, 'FLOPs')}"
         f" and {size(measure.activation_bytes)} of activations at batch {measure.batch:,}."

@@ -70,6 +70,9 @@ def _scopes(rows: Mapping[Step, NodeCost]) -> dict[str, list[Step]]:
         for step in steps:
             end = step.name.find("/", len(scope) + 1)
             inner[step.name[:end] if end > 0 else scope].append(step)
+        # TensorFlow names the last node of a scope after the scope itself.
+        for step in inner.pop(scope, ()):
+            inner[step.name if step.name in inner else scope].append(step)
         return inner
 
     _, parameters, flops, *_ = (total or 1 for total in _sums(list(rows.values())))

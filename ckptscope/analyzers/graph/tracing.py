@@ -10,12 +10,12 @@ from ckptscope.analyzers.graph import shapes
 from ckptscope.analyzers.graph.calls import CALL_OPS, Calls
 from ckptscope.analyzers.graph.evaluation import MAX_OUTPUTS, add_outputs, evaluate, fill_from_stored
 from ckptscope.analyzers.graph.feeding import SOURCE_OPS, Fed, Feeding, feed
-from ckptscope.analyzers.graph.loops import count_trips
+from ckptscope.analyzers.graph.loops import count_trips, settle_sequences
 from ckptscope.analyzers.graph.steps import MERGE_OPS, Loop, Place, Step, Value
 from ckptscope.analyzers.graph.wiring import ARGUMENT, EXIT_OPS, Edge, Wiring, op_definitions
 from ckptscope.model.graph import Graph
 
-Trouble = Literal["dangling", "cycle", "recursion", "missing function", "too large"]
+Trouble = Literal["dangling", "cycle", "duplicate", "recursion", "missing function", "too large"]
 _MOST_PASSES = 8  # over a body whose loops change their shapes
 
 
@@ -35,7 +35,7 @@ class Trace:
 
     def value(self, tensor: str) -> Value | None:
         """A top-level tensor; None for a node without outputs."""
-        number, index = self.wiring.edge(tensor)
+        number, index = self.wiring.locate(tensor)
         return self._output(self.top[number], index) if number in self.top else None
 
     def run(self, wiring: Wiring, place: Place, arguments: Sequence[Value], order: Sequence[int]) -> dict[int, Step]:
@@ -43,11 +43,12 @@ class Trace:
         where = f" in {place.function}" if place.function else ""
         self.troubles["dangling"].update({f"{name} ← {missing}{where}": None for name, missing in wiring.dangling})
         self.troubles["cycle"].update({name + where: None for name in wiring.cycles})
+        self.troubles["duplicate"].update({name + where: None for name in wiring.duplicates})
         start, widened = len(self.steps), dict[int, shapes.MaybeShape]()
+        loops: dict[tuple[Loop | None, str], Loop] = {}
         for passes_left in reversed(range(_MOST_PASSES)):
             del self.steps[start:]
             done: dict[int, Step] = {}
-            loops: dict[tuple[Loop | None, str], Loop] = {}
             for number in order:
                 step = done[number] = self._step(wiring, number, place, done, arguments)
                 if wiring.back_edges:
@@ -105,9 +106,8 @@ class Trace:
             self._feed(step)
 
     def _feed(self, step: Step) -> None:
-        for tensor in self._feeding.given.keys() | self._feeding.declared.keys() if step.definition is None else ():
-            if self.wiring.edge(tensor)[0] == self.wiring.numbers[step.name]:
-                self._output(step, self.wiring.edge(tensor)[1])
+        for index in self._feeding.nodes.get(step.name, ()):
+            self._output(step, index)
         for fed in feed(step, self._feeding, self.graph.graph_def.versions.producer):
             self.fed[fed.tensor] = fed
             self.steps.append(fed.value.step)
@@ -142,4 +142,4 @@ class Trace:
         for step in done.values():
             if step.op == "LoopCond" and step.loop and step.inputs:
                 count_trips(step.loop, step.inputs[0])
-        return is_stable
+        return not settle_sequences(done.values()) and is_stable

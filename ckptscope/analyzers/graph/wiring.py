@@ -46,6 +46,7 @@ class Wiring:
         self._arguments = {name: number for number, name in enumerate(arguments)}
         self.dangling: list[tuple[str, str]] = []  # a node and its input
         self.cycles: list[str] = []
+        self.duplicates = [name for number, name in enumerate(self.names) if self.numbers[name] != number]
         self.inputs: list[list[Edge]] = []
         self.controls: dict[int, list[int]] = {}
         self.back_edges: dict[int, Edge] = {}  # from a loop's Merge to its NextIteration
@@ -73,6 +74,11 @@ class Wiring:
         if output and index is not None and (definition := self._definitions(self.ops[number])):
             index = definition.output_index(output, index, self.nodes[number].attr)
         return (MISSING, 0) if index is None or index < 0 else (number, index)
+
+    def locate(self, tensor: str) -> Edge:
+        """The node of a tensor that is known to exist, spelled `node:index`. A damaged name may hold colons itself."""
+        name, _, index = tensor.rpartition(":")
+        return self.numbers[name], int(index)
 
     def _connect(self, number: int) -> None:
         edges = []

@@ -132,7 +132,7 @@ def _batch_norm(step: Step) -> Outcomes:
     if (shape := step.inputs[0].shape) is not None:
         axis = 1 if step.attr("data_format").startswith("NC") else -1
         shape = shapes.with_size(shape, axis, shapes.same_size(shape[axis], channels[0]))
-    return [shape, *[channels] * 4]
+    return [shape, *[channels] * 4, ()]
 
 
 rule("FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3", per_input(9))(
@@ -156,7 +156,9 @@ def _reduce(step: Step) -> Outcomes:
     result = tuple(1 if axis in axes else size for axis, size in enumerate(shape) if keeps or axis not in axes)
     values = step.inputs[0].content
     if values is not None and step.op in _REDUCTIONS and shapes.product(result) == 1 and None not in values:
-        return content(_as(step.outputs[0].dtype or "", _REDUCTIONS[step.op], list(values.flat))).reshape(result)
+        return content(_as(step.outputs[0].dtype or "", _REDUCTIONS[step.op], list(values.flat))).reshape(
+            (1,) * len(result)
+        )
     return result
 
 

@@ -26,7 +26,9 @@ def _element(step: Step, position: int) -> MaybeShape:
     return shapes.refined(step.container().element, _element_input(step, position))
 
 
-rule("TensorListReserve")(lambda step: Container(_element_input(step, 0), step.inputs[1].scalar))
+rule("TensorListReserve")(
+    lambda step: Container(_element_input(step, 0), step.inputs[1].scalar, starts_empty=step.inputs[1].scalar == 0)
+)
 rule("EmptyTensorList")(lambda step: Container(_element_input(step, 0)))
 rule("TensorListFromTensor", view=True)(lambda step: Container(step.dims()[1:], step.dims()[0]))
 rule("TensorListScatter TensorListScatterV2")(lambda step: Container(step.dims()[1:]))
@@ -63,7 +65,9 @@ def _stack(step: Step) -> Outcomes:
 @rule("TensorArrayV3 TensorArrayV2")
 def _new_array(step: Step) -> Outcomes:
     length = None if step.attr("dynamic_size") else step.inputs[0].scalar
+    shapes.check((length,))
     step.outputs[0].container = Container(shapes.from_sizes(step.attr("element_shape")), length)
+    step.outputs[0].container.starts_empty = step.inputs[0].scalar == 0
     return [(2,), ()]
 
 
@@ -75,6 +79,8 @@ def _gradient_array(step: Step) -> Outcomes:
 @rule("TensorArrayWriteV3 TensorArrayWriteV2 TensorArrayScatterV3 TensorArrayScatterV2")
 def _write(step: Step) -> Outcomes:
     step.container().write(step.inputs[2].shape if "Write" in step.op else _rows(step.inputs[2].shape))
+    if step.loop and step.name in step.loop.filled:
+        step.container().length = step.loop.filled[step.name]
     return ()
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from functools import reduce
+from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
@@ -124,7 +126,7 @@ def _transpose(step: Step) -> Outcomes:
 @rule("ReverseV2")
 def _reverse(step: Step) -> Outcomes:
     value, axes = step.inputs
-    return value.shape if value.content is None or axes.content is None else np.flip(value.content, step.ints(1))
+    return value.shape if value.content is None or axes.content is None else np.flip(value.content, (*step.ints(1),))
 
 
 def _can_fold(parts: list[Value], shape: Shape) -> bool:
@@ -187,12 +189,12 @@ def _split(step: Step) -> Outcomes:
 @rule("SplitV")
 def _split_unevenly(step: Step) -> Outcomes:
     shape, axis, values = step.dims(), step.number(2), step.inputs[0].content
-    sizes = step.vector(1) if step.inputs[1].content is not None else [None] * len(step.outputs)
+    sizes: list[Any] = step.vector(1) if step.inputs[1].content is not None else [None] * len(step.outputs)
     if -1 in sizes:
         whole, rest = shape[axis], shapes.total(sizes)
         sizes[sizes.index(-1)] = None if whole is None or rest is None else whole - rest - 1
     if values is not None and None not in sizes:
-        return list(np.split(values, np.cumsum(sizes)[:-1], axis))
+        return list(np.split(values, list(accumulate(sizes[:-1])), axis))
     return [shapes.with_size(shape, axis, size) for size in sizes]
 
 
@@ -208,7 +210,7 @@ def _pad(step: Step) -> Outcomes:
     amounts, values = step.vector(1), step.inputs[0].content
     sizes = step.ranked(0, len(amounts) // 2)
     shape = tuple(map(shapes.total, zip(sizes, amounts[::2], amounts[1::2], strict=True)))
-    if step.op == "Pad" and values is not None and values.ndim == 1 and _is_small(shape):
+    if step.op == "Pad" and values is not None and values.ndim == 1 and _is_small(shape) and min(amounts) >= 0:
         return content([0] * amounts[0] + list(values) + [0] * amounts[1])
     return shape
 

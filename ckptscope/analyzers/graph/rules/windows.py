@@ -96,7 +96,7 @@ rule("DepthwiseConv2dNativeBackpropFilter", lambda step: shapes.count(2, step.el
 
 
 def _window(step: Step) -> list[int]:
-    return step.ints(1) if step.op == "MaxPoolV2" else step.attr("ksize")  # type: ignore[no-any-return]
+    return step.ints(1) if step.op == "MaxPoolV2" else step.attr("ksize")
 
 
 @rule(
