@@ -50,9 +50,11 @@ def _fail(message: str) -> NoReturn:
 
 def main() -> NoReturn:
     # Listings make a great many small objects and no cycles, so frequent collections are wasted time.
-    gc.set_threshold(1_000_000)
+    gc.set_threshold(2_000_000)
     try:
-        sys.exit(ckptscope.main(prog_name="ckptscope", standalone_mode=False, windows_expand_args=False))
+        status = ckptscope.main(prog_name="ckptscope", standalone_mode=False, windows_expand_args=False)
+        gc.freeze()
+        sys.exit(status)
     except click.UsageError as error:
         if error.ctx and error.ctx.parent is None and not sys.argv[1:]:
             error.show()

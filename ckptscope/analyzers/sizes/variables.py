@@ -47,10 +47,10 @@ def _followers(ledger: Ledger, sizes: dict[str, int]) -> tuple[list[Tensor], dic
     leaders, orphans = [], []
     following: dict[str, Counter[str]] = {purpose: Counter() for purpose in _FOLLOWERS}
     for tensor in tensors.values():
-        if tensor.verdict[1] not in _FOLLOWERS:
+        if (held := following.get(tensor.verdict[1])) is None:
             leaders.append(tensor)
         elif (owner := tensors.get(tensor.slot_of or "")) and owner.verdict[1] not in _FOLLOWERS:
-            following[tensor.verdict[1]][owner.name] += sizes[tensor.name]
+            held[owner.name] = held.get(owner.name, 0) + sizes[tensor.name]
         else:
             orphans.append(tensor)
     # Positional files do not say whose slot is whose, but weights of one shape each have the same share.
@@ -79,9 +79,8 @@ def fold_variables(ledger: Ledger, constants: list[Constant]) -> list[Variable]:
         initial[constant.initializes or ""] += constant.bytes
     groups = defaultdict(list)
     for tensor in leaders:
-        groups[
-            _NUMBER.sub("", tensor.readable_name or tensor.name), tensor.dtype, tensor.shape, tensor.verdict[0]
-        ].append(tensor)
+        stem = (tensor.readable_name or tensor.name).encode("utf-8", "surrogateescape").translate(None, b"0123456789_-")
+        groups[stem, tensor.dtype, tensor.shape, tensor.verdict[0]].append(tensor)
     variables = []
     for group in groups.values():
         first, names = group[0], [tensor.name for tensor in group]

@@ -19,7 +19,7 @@ def classify(tensors: dict[str, Tensor], artifact: Artifact) -> None:
         named.classify_constants(tensors, artifact.graphs[0])
     elif artifact.object_graph:
         objects.classify(tensors, artifact.object_graph)
-    elif OBJECT_GRAPH_KEY in tensors or any(ATTRIBUTES in name for name in tensors):
+    elif OBJECT_GRAPH_KEY in tensors or ATTRIBUTES in "\0".join(tensors):
         objects.classify_keys(tensors)
     else:
         named.classify(tensors, artifact.graph)

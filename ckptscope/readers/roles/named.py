@@ -54,14 +54,15 @@ def _model_variable(tensor: Tensor, is_looked_up: bool, default: Verdict) -> Ver
 class _Rules:
     def __init__(self, tensors: dict[str, Tensor], evidence: Evidence) -> None:
         self._tensors, self._evidence = tensors, evidence
+        scalars = [name for name, tensor in tensors.items() if not tensor.shape]
         self._slot_suffixes = {key.rpartition("/")[2] for key in evidence.slots}
         self._keras_scopes = {
             scope
-            for scope, _, last in (name.rpartition("/") for name, tensor in tensors.items() if not tensor.shape)
+            for scope, _, last in (name.rpartition("/") for name in scalars)
             if last in ("iterations", "iter") and scope and self._is_keras_optimizer(scope)
         }
         self._keras_classes = {re.sub(r"_\d+$", "", scope.rpartition("/")[2]) for scope in self._keras_scopes}
-        self._has_adam = any("beta1_power" in name for name in tensors)
+        self._has_adam = any("beta1_power" in name for name in scalars)
         self._owners: names.Owners | None = None
         self._is_slot_name: dict[str, bool] = {}
 
@@ -78,6 +79,12 @@ class _Rules:
         if name in evidence.steps:
             return Verdict("bookkeeping", "step", "the graph lists it as the global step")
         scope, _, last = name.rpartition("/")
+        # Most keys are plain slots, and this spares them the searches below.
+        if self._is_slot_name.get(last) and name not in evidence.trainable:
+            owner = self._tensors.get(scope)
+            if owner and owner.shape == tensor.shape and tensor.shape:
+                tensor.slot_of = scope
+                return _NAMED_SLOT
         verdict = None if tensor.shape else self._scalar(name, scope, tensor)
         if not verdict and _WORTH_A_LOOK.search(name):
             verdict = self._by_whole_name(name, tensor)
