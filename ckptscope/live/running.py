@@ -14,10 +14,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from google.protobuf.message import DecodeError
 
+from ckptscope.analyzers.diff.bodies import called_functions
 from ckptscope.errors import UnsupportedError
 from ckptscope.formats.schema import Message, message_class
 from ckptscope.live.loading import weights_path
-from ckptscope.live.process import Worker, local_path
+from ckptscope.live.process import JobError, Worker, local_path
 from ckptscope.live.taps import Record, Tap, insert_taps, records, tap_target
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.graph import Graph, node_name
@@ -41,8 +42,20 @@ class Run(NamedTuple):
     weights: Artifact  # whose checkpoint is restored
 
 
+def _drop_uncalled_functions(graph_def: Message, graph: Graph) -> None:
+    """Most of a Keras export is functions for training, and importing them takes longer than the run."""
+    called: set[str] = set()
+    pending = [graph.graph_def.node]
+    while pending:
+        fresh = {name for node in pending.pop() for _, name in called_functions(graph, node)} - called
+        called |= fresh
+        pending += [graph.functions[name].node_def for name in fresh if name in graph.functions]
+    graph_def.library.Clear()
+    graph_def.library.function.extend(function for name, function in graph.functions.items() if name in called)
+
+
 def _make_portable(graph_def: Message) -> None:
-    """Clears devices, and seeds the random ops so that every run draws the same numbers."""
+    """Clears devices, and makes every run draw the same numbers in the same order."""
     for function in graph_def.library.function:
         function.attr.pop("_XlaMustCompile", None)
     for nodes in (graph_def.node, *(function.node_def for function in graph_def.library.function)):
@@ -52,6 +65,9 @@ def _make_portable(graph_def: Message) -> None:
                 if name in node.attr:
                     del node.attr[name]
             definition = newest_op(node.op)
+            # Otherwise the passes of a loop overlap, and a tap sees them in any order.
+            if definition and "parallel_iterations" in definition.attrs:
+                node.attr["parallel_iterations"].i = 1
             if definition and "seed2" in definition.attrs and not (node.attr["seed"].i or node.attr["seed2"].i):
                 node.attr["seed"].i, node.attr["seed2"].i = 1, zlib.crc32(node.name.encode())
 
@@ -99,6 +115,8 @@ def tapped_run(worker: Worker, run: Run, taps: Sequence[Tap]) -> Iterator[list[l
     try:
         (folder / "records").mkdir()
         file = replace(graph.file, root=graph.graph_def, is_text=False).copy()
+        if graph.functions:
+            _drop_uncalled_functions(file.root, graph)
         _make_portable(file.root)
         insert_taps(file.root, taps, folder / "records")
         with open(folder / "graph.pb", "wb") as stream:
@@ -108,7 +126,13 @@ def tapped_run(worker: Worker, run: Run, taps: Sequence[Tap]) -> Iterator[list[l
             np.save(path, array)
         last = {"targets": list(map(node_name, targets)), "strings": _asset_feeds(artifact, graph), "arrays": arrays}
         steps = [*_setup_steps(artifact, graph, weights), last]
-        worker.do(artifact.path, "run_graph", path=str(folder / "graph.pb"), steps=steps)
+        try:
+            worker.do(artifact.path, "run_graph", path=str(folder / "graph.pb"), steps=steps)
+        except JobError as error:
+            if error.cause.startswith("FailedPrecondition") and not (graph.meta and weights.tensors):
+                cause = "has variables but not their values; give a checkpoint with its .meta, or a SavedModel"
+                raise UnsupportedError(artifact.path, cause) from error
+            raise
         yield records(folder / "records", len(taps))
     finally:
         shutil.rmtree(folder, ignore_errors=True)

@@ -130,7 +130,8 @@ def insert_taps(graph_def: Message, taps: Sequence[Tap], folder: Path) -> None:
     functions = {function.signature.name: function for function in graph_def.library.function}
     by_function = defaultdict(list)
     for number, tap in enumerate(taps):
-        by_function[tap.function].append((number, tap.output))
+        if tap.function is None or tap.function in functions:
+            by_function[tap.function].append((number, tap.output))
     for name, outputs in by_function.items():
         nodes = functions[name].node_def if name else graph_def.node
         readers, replaced = list(nodes), {}

@@ -37,19 +37,14 @@ def parsed(message: Any, job: Job) -> Any:
     return message
 
 
-def left_unrestored(variables: Dict[str, Any], restore: Callable[[], Any]) -> Job:
-    """Fills the float variables with NaN first, so that a restore that skips one in silence shows."""
-    marked = {name: v for name, v in variables.items() if "float" in str(v.dtype) and all(v.shape)}
-    for variable in marked.values():
-        variable.assign(tf.cast(tf.fill(list(variable.shape), np.nan), variable.dtype))
-    restore()
-    values = ((name, variable.numpy().astype("float32")) for name, variable in marked.items())
-    return {"not_restored": [name for name, value in values if np.isnan(value).all()]}
+def blanked(value: Any) -> Any:
+    """Floats become NaN before a restore, so that one that is skipped in silence shows."""
+    return np.full_like(value, np.nan) if "float" in str(value.dtype) else value
 
 
-def use_eager_mode() -> None:
-    if v1 is tf:
-        tf.enable_eager_execution()
+def left_blank(names: List[str], values: List[Any]) -> Job:
+    floats = [(name, value) for name, value in zip(names, values) if "float" in str(value.dtype) and value.size]
+    return {"not_restored": [name for name, value in floats if np.isnan(value.astype("float32")).all()]}
 
 
 def read_checkpoint(job: Job) -> None:
@@ -88,10 +83,10 @@ def load_keras(job: Job) -> Any:
     if not job.get("weights"):
         tf.keras.models.load_model(job["path"])
         return None
-    use_eager_mode()
     model = tf.keras.models.load_model(job["path"], compile=False)
-    variables = {getattr(weight, "path", weight.name): weight for weight in model.weights}
-    return left_unrestored(variables, lambda: model.load_weights(job["weights"], **job["options"]))
+    model.set_weights([blanked(value) for value in model.get_weights()])
+    model.load_weights(job["weights"], **job["options"])
+    return left_blank([getattr(weight, "path", weight.name) for weight in model.weights], model.get_weights())
 
 
 def restore_names(job: Job) -> None:
@@ -106,16 +101,23 @@ def restore_names(job: Job) -> None:
 
 def restore_objects(job: Job) -> Job:
     """Into a tree of plain objects with the form of another checkpoint's object graph."""
-    use_eager_mode()
-    plain_object = tf.train.Checkpoint.__mro__[1]  # It has another name and home in each era.
-    variables = {number: (key, tf.Variable(tf.zeros(shape, dtype))) for number, key, dtype, shape in job["variables"]}
+    if v1 is tf:
+        tf.enable_eager_execution()
+    # The base class has another name and home in each era. An optimizer's stand-in is offered slots, and declines.
+    declining = {"_create_or_restore_slot_variable": lambda *given, **named: None}
+    plain_object = type("StandIn", (tf.train.Checkpoint.__mro__[1],), declining)
+    variables = {
+        number: (key, tf.Variable(blanked(tf.zeros(shape, dtype).numpy()), dtype=dtype))
+        for number, key, dtype, shape in job["variables"]
+    }
     objects = [variables[n][1] if n in variables else plain_object() for n in range(len(job["children"]))]
     objects[0] = tf.train.Checkpoint()
     for number, children in enumerate(job["children"]):
         for name, child in children.items():
             if number not in variables and (number or name != "save_counter"):
                 setattr(objects[number], name, objects[child])
-    return left_unrestored(dict(variables.values()), lambda: tf.train.Checkpoint.restore(objects[0], job["weights"]))
+    tf.train.Checkpoint.restore(objects[0], job["weights"])
+    return left_blank([key for key, _ in variables.values()], [variable.numpy() for _, variable in variables.values()])
 
 
 def freeze_keras(job: Job) -> Job:

@@ -76,6 +76,12 @@ def test_a_restore_into_a_stand_in_ends_as_the_real_one_did(worker, name):
     assert row["raises"] or sorted(trial.not_restored) == row["not_restored"]
 
 
+def test_an_optimizers_slots_do_not_stop_a_restore(worker):
+    saved, model = (ckptscope.open(CASES / "silent_restore" / name) for name in ("cudnn_tf113", "fresh_gru_tf113"))
+    trial = load_in(worker, saved, model)
+    assert (trial.outcome, len(trial.not_restored)) == ("partial", 6)
+
+
 def test_restores_into_models(worker):
     def outcome(saved, model):
         return load_in(worker, ckptscope.open(saved), ckptscope.open(model)).outcome
@@ -107,6 +113,18 @@ def test_a_second_export_agrees_everywhere(worker):
     live = run_both(worker, PAIRS / "tf2_base", PAIRS / "tf2_again")
     assert (live.first, live.outputs) == (None, {})
     assert live.tensors_compared >= 8
+
+
+def test_loops_that_could_overlap_their_passes_agree_with_themselves(worker):
+    live = run_both(worker, CASES / "growth/small", CASES / "growth/small", scope=["TrainingHelperNextInputs"])
+    assert live.first is None
+    assert live.tensors_compared >= 3
+
+
+def test_variables_without_values_cannot_run(worker):
+    graph = CASES / "graph_metrics/mlp_training.pb"
+    with pytest.raises(UnsupportedError, match="has variables but not their values"):
+        run_both(worker, graph, graph)
 
 
 def test_twins_diverge_by_their_weights_and_on_equal_weights_by_their_structure(worker):

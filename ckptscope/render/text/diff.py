@@ -45,6 +45,8 @@ def _draw_live(page: Page, live: LiveRun) -> None:
             f"First to diverge: {place_of(first.function, first.node)} ({first.op}{run}): {how}.", indent=2, hanging=2
         )
         page.text(first.explanation, indent=2)
+    elif not live.tensors_compared:
+        page.text("They share no node on the way to their outputs.", indent=2)
     else:
         page.text(f"All {counted(live.tensors_compared, 'inner tensor')} agree.", indent=2)
     for name, gap in page.top(list(live.outputs.items()), 3):
