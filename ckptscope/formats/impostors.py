@@ -62,8 +62,8 @@ def explain(file: File, fallback: CkptscopeError) -> CkptscopeError:
         return cause
     head = file.head(HEAD_BYTES)
     if not any(head):
-        cause = "starts with nothing but zeros, as after a crash or a download that reserved its space and stopped"
-        return DamagedError(file.path, cause, code="zeroed")
+        blank = "starts with nothing but zeros, as after a crash or a download that reserved its space and stopped"
+        return DamagedError(file.path, blank, code="zeroed")
     for pattern, what in _FOREIGN:
         if re.match(pattern, head, re.DOTALL):
             return UnsupportedError(

@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError
 
 from ckptscope.errors import DamagedError
 from ckptscope.formats import table
-from ckptscope.formats.dtypes import Shape, dtype_name, shape_of
+from ckptscope.formats.dtypes import Shape, dtype_name, item_size, shape_of
 from ckptscope.formats.limits import MAX_BLOCK_BYTES
 from ckptscope.formats.schema import message_class
 from ckptscope.formats.slices import Box, box_of
@@ -22,7 +22,12 @@ from ckptscope.storage.paged import Buffer, PagedBytes
 SHARD_SUFFIX = re.compile(r"-(\d{5}|\?{5})-of-(\d{5})$")
 _DATA, _TENSOR, _STRINGS = 2, 3, 8
 _FIXED_WIDTH_LISTS = (5, 6, 9, 12)
-_VARINT_LISTS = (7, 10, 11, 13, 16, 17)
+# The TensorProto field that holds each dtype.
+_INTEGERS = 7
+_LIST_OF = {
+    "float32": 5, "float64": 6, "string": _STRINGS, "complex64": 9, "int64": 10, "bool": 11, "complex128": 12,
+    "float16": 13, "bfloat16": 13, "uint32": 16, "uint64": 17,
+}  # fmt: skip
 _VARINT_STEP = 1 << 20
 
 
@@ -104,15 +109,17 @@ def _value_fields(block: Buffer, record: Record) -> Iterator[Field]:
 
 def iter_values(file: File, record: Record, dtype: str) -> Iterator[bytes]:
     """A slice's little-endian bytes in chunks, or its strings one by one. The block's checksum is not checked."""
-    block = record_block(file, record)
+    block, wanted = record_block(file, record), _LIST_OF.get(dtype, _INTEGERS if item_size(dtype) else None)
     try:
         for field in _value_fields(block, record):
+            if field.number != wanted:
+                continue
             if field.number == _STRINGS:
                 yield block[field.body : field.end]
             elif field.number in _FIXED_WIDTH_LISTS:
                 for start in range(field.body, field.end, CHUNK_BYTES):
                     yield block[start : min(start + CHUNK_BYTES, field.end)]
-            elif field.number in _VARINT_LISTS:
+            else:
                 yield from _decode_varints(block, field, dtype)
     except (WireError, DecodeError) as error:
         raise DamagedError(file.path, "a slice is malformed", record.block.offset) from error

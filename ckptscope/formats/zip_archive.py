@@ -53,7 +53,8 @@ def _member(file: File, info: zipfile.ZipInfo) -> Member:
 
 def scan_members(file: File) -> list[Member]:
     """The members by their local headers, for a zip without its directory. The last one may be cut."""
-    members, position = [], 0
+    members: list[Member] = []
+    position = 0
     while position + LOCAL_HEADER.size <= file.size and len(members) < MAX_SCANNED_MEMBERS:
         header = LOCAL_HEADER.unpack(file.read(position, LOCAL_HEADER.size))
         signature, _, _, method, _, _, crc, stored_size, size, name_bytes, extra_bytes = header

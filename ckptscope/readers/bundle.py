@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -27,6 +27,7 @@ from ckptscope.storage.files import CHUNK_BYTES, File, find_file
 
 _INDEX_HOLDS = "each tensor's name, dtype, shape, place and checksum"
 _DATA_HOLDS = "the tensors' values"
+_SHARD_ENDING = ".data-00000-of-0000N"
 _SMALLEST_STEP = 64 << 10
 
 
@@ -94,17 +95,23 @@ def add_bundle(artifact: Artifact, prefix: str, files: Sequence[File]) -> bool:
 
 
 def _add_index(artifact: Artifact, prefix: str, file: File | None) -> bundle.Index:
+    files = artifact.location.files
+    has_data = any(other.size and bundle.SHARD_SUFFIX.search(other.name) for other in files)
+    has_graph = bool(artifact.graphs) or any(other.size and other.name.endswith(".meta") for other in files)
     if file is None:
-        add_absent(artifact, paths.with_suffix(prefix, ".index"), "index", _INDEX_HOLDS, "missing-index")
+        path = paths.with_suffix(prefix, ".index")
+        add_absent(artifact, path, "index", _INDEX_HOLDS, "missing-index", survives=has_data and has_graph)
         return bundle.Index(None, [], [])
     index = bundle.read_index(file)
     if index.damage:
-        add_damaged(artifact, file, "index", _INDEX_HOLDS, index.damage[0])
+        survives = has_data and (has_graph or len(index.entries) > len(index.doubtful))
+        add_damaged(artifact, file, "index", _INDEX_HOLDS, index.damage[0], survives=survives)
     else:
         artifact.parts.append(Part(file, "index", _INDEX_HOLDS))
     if index.entries and not file.name.endswith(".index"):
         message = f"{file.path} is a checkpoint's index under another name. TensorFlow looks for PREFIX.index."
-        artifact.findings.append(Finding("renamed-file", "error", message, (file.path,)))
+        fix = f"Rename it to PREFIX.index, where PREFIX is the name of its data files before {_SHARD_ENDING}."
+        artifact.findings.append(Finding("renamed-file", "error", message, (file.path,), fix))
     return index
 
 
@@ -124,7 +131,7 @@ def _add_shards(
         expected = ends.get(number, 0 if index.entries and not index.damage else None)
         shards[number] = file or File(path, 0)
         if file:
-            _add_shard(artifact, file, expected, source)
+            _add_shard(artifact, file, expected, source, (e for e in index.entries if e.shard == number))
         elif expected:
             source.unusable[path] = add_absent(artifact, path, "data", _DATA_HOLDS, "missing-shard", expected)
     for file in present.values():
@@ -137,7 +144,9 @@ def _numbers(present: dict[str, File], count: int) -> set[int]:
     return {int(suffix[1]) for suffix in suffixes if int(suffix[2]) == count}
 
 
-def _add_shard(artifact: Artifact, file: File, expected: int | None, source: BundleSource) -> None:
+def _add_shard(
+    artifact: Artifact, file: File, expected: int | None, source: BundleSource, entries: Iterable[bundle.Entry]
+) -> None:
     """A shard of the right size is not touched, which matters where it is remote."""
     error: CkptscopeError | None = None
     if file.size != expected and (error := impostors.placeholder(file)):
@@ -147,7 +156,8 @@ def _add_shard(artifact: Artifact, file: File, expected: int | None, source: Bun
             file.path, f"cut short: it has {file.size:,} of the {expected:,} bytes that the index lists"
         )
     if error:
-        add_damaged(artifact, file, "data", _DATA_HOLDS, error, expected_size=expected)
+        survives = any(entry.size and entry.offset + entry.size <= file.size and entry.key[0] for entry in entries)
+        add_damaged(artifact, file, "data", _DATA_HOLDS, error, expected_size=expected, survives=survives)
     else:
         artifact.parts.append(Part(file, "data", _DATA_HOLDS, expected_size=expected))
 

@@ -49,6 +49,6 @@ def read(artifact: Artifact) -> None:
             raise cause from None
         artifact.keras = with_side_files(KerasModel("positional"), side)
         return
-    keras_h5.add_container(artifact, weights, "the weights", damage)
+    keras_h5.add_container(artifact, weights, "the weights", damage, survives=keras_h5.has_whole_dataset(weights, tree))
     artifact.keras = with_side_files(describe([tree], artifact), side)
     keras_h5.set_tensors(artifact, keras_h5.tensors_of(artifact, weights, tree))

@@ -37,7 +37,7 @@ def read(artifact: Artifact) -> None:
     tree, damage = read_surviving(file)
     artifact.keras = describe([tree], artifact)
     holds = "the model's config and its weights" if artifact.keras.config else "the weights, without the model's config"
-    add_container(artifact, file, holds, damage)
+    add_container(artifact, file, holds, damage, survives=has_whole_dataset(file, tree))
     set_tensors(artifact, tensors_of(artifact, file, tree))
 
 
@@ -60,9 +60,14 @@ def read_surviving(file: File) -> tuple[hdf5.Tree, CkptscopeError | None]:
     return tree, damage
 
 
-def add_container(artifact: Artifact, file: File, holds: str, damage: CkptscopeError | None) -> None:
+def has_whole_dataset(file: File, tree: hdf5.Tree) -> bool:
+    return any(all(offset + length <= file.size for offset, length in found.extents) for found in tree.datasets)
+
+
+def add_container(artifact: Artifact, file: File, holds: str, damage: CkptscopeError | None, *, survives: bool) -> None:
     if damage:
-        add_damaged(artifact, file, "container", holds, damage, expected_size=hdf5.declared_size(file))
+        expected = hdf5.declared_size(file)
+        add_damaged(artifact, file, "container", holds, damage, expected_size=expected, survives=survives)
     else:
         artifact.parts.append(Part(file, "container", holds))
 

@@ -31,7 +31,8 @@ def read(artifact: Artifact) -> None:
             except DamagedError as error:
                 add_damaged(artifact, present[path], "container", _HOLDS, error)
                 continue
-            keras_h5.add_container(artifact, present[path], _HOLDS, damage)
+            survives = keras_h5.has_whole_dataset(present[path], tree)
+            keras_h5.add_container(artifact, present[path], _HOLDS, damage, survives=survives)
             trees.append(tree)
             tensors += keras_h5.tensors_of(artifact, present[path], tree)
     if not tensors:

@@ -39,15 +39,17 @@ def read(artifact: Artifact) -> None:
     side = _side_files(artifact, {member.name.removeprefix(home): member for member in members})
     artifact.keras = with_side_files(KerasModel("positional"), side)
     artifact.span_sources.append(lambda: _member_spans([member for member in members if member is not weights], home))
+    inner: CkptscopeError | None
+    survives = False
     try:
         if weights is None:
             raise UnsupportedError(file.path, f"has no member {WEIGHTS}", code="missing-weights")
-        inner = _add_weights(artifact, weights, side)
+        inner, survives = _add_weights(artifact, weights, side)
     except (DamagedError, UnsupportedError) as error:
         if "config.json" not in side:
             raise damage or error from None
         inner = error
-    keras_h5.add_container(artifact, file, _HOLDS, damage or inner)
+    keras_h5.add_container(artifact, file, _HOLDS, damage or inner, survives=survives)
 
 
 def surviving_members(file: File) -> tuple[list[Member], CkptscopeError | None]:
@@ -82,7 +84,8 @@ def _member_spans(members: list[Member], home: str) -> Iterator[Span]:
         yield Span(stored.path, stored.base, stored.size, f"[{name}]", "asset" if is_asset else "container")
 
 
-def _add_weights(artifact: Artifact, member: Member, side: dict[str, Config]) -> CkptscopeError | None:
+def _add_weights(artifact: Artifact, member: Member, side: dict[str, Config]) -> tuple[CkptscopeError | None, bool]:
+    """Returns what is wrong with the weights, and whether any is whole."""
     file, inflated = member.stored, None
     if member.compressed:
         # HDF5 needs to seek, and a deflated stream cannot.
@@ -99,7 +102,8 @@ def _add_weights(artifact: Artifact, member: Member, side: dict[str, Config]) ->
     for tensor in tensors if inflated else ():
         tensor.pieces = tuple(_share(piece, member.stored) for piece in tensor.pieces)
     keras_h5.set_tensors(artifact, tensors)
-    return damage and DamagedError(artifact.path, f"{WEIGHTS}: {damage.cause}", code=damage.code)
+    located = damage and DamagedError(artifact.path, f"{WEIGHTS}: {damage.cause}", code=damage.code)
+    return located, keras_h5.has_whole_dataset(file, tree)
 
 
 def _share(piece: Piece, stored: File) -> Piece:

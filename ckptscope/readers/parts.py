@@ -10,15 +10,18 @@ from ckptscope.model.finding import Finding, Severity
 from ckptscope.model.part import Part, PartPurpose
 from ckptscope.storage.files import File
 
-_SALVAGEABLE = ("cut-short", "checksum-mismatch", "malformed", "missing-index", "line-endings")
+_SALVAGEABLE = ("cut-short", "checksum-mismatch", "malformed", "missing-index")
 
 
-def _fix(artifact: Artifact, error: CkptscopeError, purpose: PartPurpose) -> str | None:
+def _fix(artifact: Artifact, error: CkptscopeError, purpose: PartPurpose, survives: bool) -> str | None:
+    """Salvage is suggested only where something is seen to survive. Any more than that takes reading the values."""
     if error.code == "git-lfs-pointer":
         return "git lfs pull"
-    if error.code in _SALVAGEABLE and purpose in ("index", "data", "table", "container"):
+    if purpose not in ("index", "data", "table", "container") or not isinstance(error, DamagedError):
+        return None
+    if survives and error.code in _SALVAGEABLE:
         return wording.command("salvage", artifact.path, "-o", wording.output_beside(artifact.path, "salvaged"))
-    return None
+    return f"See what can be recovered, with: {wording.command('verify', artifact.path)}"
 
 
 def add_damaged(
@@ -30,22 +33,30 @@ def add_damaged(
     *,
     expected_size: int | None = None,
     severity: Severity = "error",
+    survives: bool = False,
 ) -> CkptscopeError:
     """Returns the real cause, which the file's first bytes may tell better than the parser's error."""
     if isinstance(error, DamagedError):
         error = (impostors.placeholder(file) or error) if purpose == "data" else impostors.explain(file, error)
     artifact.parts.append(Part(file, purpose, holds, "damaged", error, expected_size))
-    artifact.findings.append(Finding.from_error(error, severity, _fix(artifact, error, purpose)))
+    artifact.findings.append(Finding.from_error(error, severity, _fix(artifact, error, purpose, survives)))
     return error
 
 
 def add_absent(
-    artifact: Artifact, path: str, purpose: PartPurpose, holds: str, code: str, expected_size: int | None = None
+    artifact: Artifact,
+    path: str,
+    purpose: PartPurpose,
+    holds: str,
+    code: str,
+    expected_size: int | None = None,
+    *,
+    survives: bool = False,
 ) -> CkptscopeError:
     size = "" if expected_size is None else f" ({expected_size:,} bytes)"
     error = DamagedError(path, f"is missing; it holds {holds}{size}", code=code)
     artifact.parts.append(Part(File(path, 0), purpose, holds, "absent", error, expected_size))
-    artifact.findings.append(Finding.from_error(error, fix=_fix(artifact, error, purpose)))
+    artifact.findings.append(Finding.from_error(error, fix=_fix(artifact, error, purpose, survives)))
     return error
 
 

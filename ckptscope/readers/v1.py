@@ -70,7 +70,7 @@ def _add_table(artifact: Artifact, file: File, tensors: dict[str, Tensor], sourc
         add_damaged(artifact, file, "table", _HOLDS, error)
         return
     if contents.damage:
-        add_damaged(artifact, file, "table", _HOLDS, contents.damage[0])
+        add_damaged(artifact, file, "table", _HOLDS, contents.damage[0], survives=bool(contents.records))
     else:
         artifact.parts.append(Part(file, "table", _HOLDS))
     for listed in contents.tensors:

@@ -14,6 +14,7 @@ class View(File):
     """A file whose bytes come from a function of an offset and a length."""
 
     _fetch: Fetch
+    origin: str | None = None  # the path of the file that it shows under another name
 
     def read(self, offset: int, length: int) -> bytes:
         self._require(offset, length)
@@ -40,7 +41,9 @@ def in_memory(path: str, data: bytes) -> File:
 
 
 def renamed(file: File, path: str) -> File:
-    return view(path, file.size, file.read)
+    shown = View(path, file.size)
+    shown._fetch, shown.origin = file.read, file.path
+    return shown
 
 
 def joined(path: str, parts: Iterable[File]) -> File:

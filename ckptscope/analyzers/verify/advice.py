@@ -1,6 +1,8 @@
-"""From a fault to a finding. A salvage command is suggested only where the examination showed that it achieves something."""
+"""From a fault to a finding. Salvage is suggested only where the examination showed that it achieves something."""
 
 from __future__ import annotations
+
+import re
 
 from ckptscope.analyzers.verify import lost_index
 from ckptscope.analyzers.verify.examination import Examination
@@ -12,8 +14,8 @@ from ckptscope.model import wording
 from ckptscope.model.finding import Finding
 
 _HOLDS_VALUES = ("index", "data", "table", "container")
-_NEEDS_THE_REAL_FILE = ("html-page", "utf8-round-trip", "empty-file", "missing-shard", "mismatched-files")
 _NOT_FOR_SALVAGE = ("fingerprint-mismatch", "dangling-reference", "overlapping-tensors")
+_PREDICATE = re.compile(r"(is|has|had|was|does|should|seems|gained|lost|refers|lists|holds|starts) ")
 _INTERRUPTED = " A save, a copy or a download was interrupted, or the disk was full."
 
 
@@ -42,8 +44,11 @@ def _fix(fault: Fault, exam: Examination, twin: str | None) -> str:
         return salvage_command(exam.given.path, "--like", fault.like)
     is_graph = part is not None and part.purpose == "graph"
     helps = part is None or part.purpose in _HOLDS_VALUES or (is_graph and is_mended and not part.error)
-    is_hopeless = fault.code in _NEEDS_THE_REAL_FILE and fault.hits and not is_mended and not twin
-    has_something = bool(exam.best.tensors.keys() - exam.lost) or (is_graph and is_mended) or twin
+    is_hopeless = fault.code == "mismatched-files" and not is_mended
+    surviving = (tensor for name, tensor in exam.best.tensors.items() if name not in exam.lost)
+    has_something = (
+        any(tensor.role != "bookkeeping" and tensor.nbytes for tensor in surviving) or (is_graph and is_mended) or twin
+    )
     if not helps or is_hopeless or not has_something or fault.code in _NOT_FOR_SALVAGE:
         return fault.advice
     options = (
@@ -56,27 +61,7 @@ def findings_for(faults: list[Fault], exam: Examination) -> list[Finding]:
     twin, findings = _twin(exam), []
     for fault in faults:
         names = tuple(dict.fromkeys(hit.name for hit in fault.hits))
-        joint = (
-            " "
-            if fault.cause.startswith(
-                (
-                    "is ",
-                    "has ",
-                    "had ",
-                    "was ",
-                    "does ",
-                    "should ",
-                    "seems ",
-                    "gained ",
-                    "lost ",
-                    "refers ",
-                    "lists ",
-                    "holds ",
-                    "starts ",
-                )
-            )
-            else ": "
-        )
+        joint = " " if _PREDICATE.match(fault.cause) else ": "
         message = f"{fault.path}{joint}{fault.cause}."
         if fault.code == "cut-short":
             message += _INTERRUPTED

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from ckptscope.analyzers.verify import bits, zeros
 from ckptscope.analyzers.verify.faults import WHOLE_FILE, Fault, Hit
 from ckptscope.errors import DamagedError
-from ckptscope.formats import crc_algebra, hdf5, line_endings, zip_archive
+from ckptscope.formats import crc_algebra, hdf5, json_file, line_endings, zip_archive
 from ckptscope.formats.dtypes import is_float
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.part import Part
@@ -108,5 +108,8 @@ def unlisted(artifact: Artifact) -> list[str]:
     listed = [name for layer in keras.layers for name in layer.weights] + list(keras.optimizer_weights)
     lost = [name for name in listed if name not in artifact.tensors]
     broken = [path for tree in trees_of(artifact).values() for path in tree.broken if hdf5.ATTRIBUTE_MARK not in path]
+    if artifact.kind == "keras_sharded_weights" and not artifact.is_whole:
+        mapping = json_file.read_object(artifact.location.files[0], "the shard list").get("weight_map")
+        broken += [group.lstrip("/") for group in mapping] if isinstance(mapping, dict) else []
     named = {name[:at] for name in (*lost, *artifact.tensors) for at, char in enumerate(name + "/") if char == "/"}
-    return lost + [path for path in broken if path and path not in named]
+    return lost + [path for path in dict.fromkeys(broken) if path and path not in named]

@@ -22,7 +22,7 @@ from ckptscope.model.progress import Progress, silent
 from ckptscope.model.saver import saved_entries
 from ckptscope.readers.v1 import V1Source
 from ckptscope.storage.files import File
-from ckptscope.storage.views import patched
+from ckptscope.storage.views import View, patched
 
 _DIAGNOSES: dict[PartPurpose, Callable[[Part], list[Fault]]] = {
     "index": tables.diagnose,
@@ -46,6 +46,11 @@ class Examination:
     unlisted: list[str] = field(default_factory=list)  # tensors that are known to be gone, records and all
     index: lost_index.Replacement | None = None
     has_checked_graph: bool = False
+
+    @property
+    def borrowed(self) -> list[str]:
+        """The paths of other files that stand in for the artifact's own."""
+        return [file.origin for file in self.best.location.files if isinstance(file, View) and file.origin]
 
     @cached_property
     def lost(self) -> set[str]:

@@ -9,7 +9,7 @@ from ckptscope.analyzers.verify.advice import salvage_command
 from ckptscope.analyzers.verify.faults import FRESH_COPY
 from ckptscope.analyzers.verify.opening import interrupted_save, locate_damaged
 from ckptscope.analyzers.verify.result import CheckedCheckpoint, CheckedFile, Verification
-from ckptscope.analyzers.verify.verdict import CAUSES, verify_location
+from ckptscope.analyzers.verify.verdict import cause_in_words, verify_location
 from ckptscope.errors import CkptscopeError, DamagedError, PathError
 from ckptscope.formats import state_file
 from ckptscope.model import wording
@@ -59,7 +59,7 @@ def _unrecognisable(path: str, error: CkptscopeError) -> Analysis[Verification]:
     files = [
         CheckedFile(file.path, "stray", file.size, None, error.code) for file in filter(None, [find_file(error.file)])
     ]
-    summary = f"{path} is damaged: {CAUSES.get(error.code, error.code)}."
+    summary = f"{path} is damaged: {cause_in_words(error.code)}."
     result = Verification(summary, None, intact=False, tensors=0, verified=0, files=tuple(files))
     return Analysis(result, (Finding.from_error(error, fix=fix),))
 

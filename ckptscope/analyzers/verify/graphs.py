@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from google.protobuf.message import DecodeError
 
-from ckptscope.analyzers.verify.faults import WHOLE_FILE, Fault
+from ckptscope.analyzers.verify.faults import Fault
 from ckptscope.formats import graph_file, impostors, line_endings
 from ckptscope.formats.farmhash import fingerprint64
 from ckptscope.formats.fingerprint import has_checksum
@@ -32,7 +32,7 @@ def diagnose(part: Part, kind: Kind) -> list[Fault]:
 
     # Graphs have no checksum, and a guess at a spared pair can parse and still be wrong.
     if part.error and (restored := line_endings.restore(part.file, parses, search=False)):
-        return [Fault("line-endings", part.path, line_endings.CAUSE, extents=[WHOLE_FILE], mended=restored)]
+        return [Fault("line-endings", part.path, line_endings.CAUSE, mended=restored)]
     return []
 
 

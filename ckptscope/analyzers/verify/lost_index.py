@@ -12,6 +12,7 @@ from ckptscope.analyzers.verify.opening import leftovers_of, merged_parts
 from ckptscope.errors import DamagedError, UsageError
 from ckptscope.formats import bundle
 from ckptscope.formats.bundle_writer import encode_index
+from ckptscope.formats.slices import is_slice_key
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.part import Part
 from ckptscope.storage import paths
@@ -29,6 +30,7 @@ class Replacement(NamedTuple):
     source: str | None = None  # what the layout was taken from
     unverified: frozenset[str] = frozenset()
     misfit: DamagedError | None = None  # why the source that was tried does not fit
+    is_partial: bool = False  # it has only the records that survive, and those do not cover the shards
 
 
 def prefix_for(artifact: Artifact) -> str:
@@ -83,11 +85,21 @@ def replace_index(
             return _as_index(part, rebuild.from_plan(plan, survivors, index.doubtful, shards), plan.source)
         except DamagedError as error:
             misfit = error
+    if _is_complete(survivors, shards) and not like:
+        return _as_index(part, survivors, None)
     fault.like = None if like else next(_fitting_siblings(neighbours, survivors, index, shards), None)
     fault.advice = _NO_SOURCE
     if not survivors.entries:
-        return Replacement([], misfit=misfit)
-    return _as_index(part, survivors, None)._replace(misfit=misfit)
+        return Replacement([], misfit=misfit, is_partial=True)
+    return _as_index(part, survivors, None)._replace(misfit=misfit, is_partial=True)
+
+
+def _is_complete(survivors: rebuild.Rebuilt, shards: list[File]) -> bool:
+    """Whether the records account for every byte, and each slice has its tensor's record."""
+    placed = by_shard(survivors.entries)
+    slices = sum(len(entry.slices) - is_slice_key(entry.key) for entry in survivors.entries)
+    sizes = [sum(entry.size for entry in placed[number]) for number in range(len(shards))]
+    return bool(survivors.entries) and not slices and sizes == [shard.size for shard in shards]
 
 
 def _as_index(part: Part, rebuilt: rebuild.Rebuilt, source: str | None) -> Replacement:

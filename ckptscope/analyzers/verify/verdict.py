@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ckptscope.analyzers.verify import advice, containers, coverage, numbers
 from ckptscope.analyzers.verify.examination import Examination, examine
@@ -16,8 +17,8 @@ from ckptscope.model.location import Location
 from ckptscope.model.progress import Progress, silent
 
 # How the summary names a cause; the finding says more.
-CAUSES = {
-    "cut-short": "cut short",
+_CAUSES = {
+    "cut-short": "a file cut short",
     "empty-file": "an empty file",
     "missing-shard": "a missing shard",
     "missing-index": "a missing index",
@@ -38,6 +39,10 @@ CAUSES = {
 }
 
 
+def cause_in_words(code: str) -> str:
+    return _CAUSES.get(code, code.replace("-", " "))
+
+
 def verify_location(
     location: Location, *, threads: int | None = None, progress: Progress = silent
 ) -> Analysis[Verification]:
@@ -51,14 +56,14 @@ def verify_artifact(
     """Reads everything, on `threads` threads or all cores. The findings include the artifact's own, refined."""
     exam = examine(artifact, threads, progress)
     faults = exam.faults + list(coverage.check(exam.best, {fault.path for fault in exam.faults}))
-    damaged, suspicious = _damaged(exam), _suspicious(exam)
+    damaged, suspicious = _damaged(exam), suspicious_tensors(exam)
     findings = [*advice.findings_for(faults, exam), *other_findings(exam), *numbers.findings_for(suspicious)]
     causes = [f.code for f in findings if f.severity == "error" and f.code not in numbers.PROBLEMS]
     tensors = exam.best.tensors
     doubted = exam.unverified | exam.skipped.keys() | {row.name for row in damaged}
     total, verified = len(tensors) + len(exam.unlisted), len(tensors.keys() - doubted)
     result = Verification(
-        summary=_summary(exam, causes, total, verified, damaged, suspicious),
+        summary="",
         kind=artifact.kind,
         intact=not causes,
         tensors=total,
@@ -67,6 +72,7 @@ def verify_artifact(
         suspicious=tuple(suspicious),
         files=tuple(_files(exam, faults)),
     )
+    result = replace(result, summary=_summary(artifact.path, result, causes))
     return Analysis(result, tuple(findings), tuple(_unchecked(exam)))
 
 
@@ -97,7 +103,7 @@ def _damaged(exam: Examination) -> list[DamagedTensor]:
     return sorted(rows, key=lambda row: (row.file is None, row.file or "", row.offset or 0))
 
 
-def _suspicious(exam: Examination) -> list[SuspiciousTensor]:
+def suspicious_tensors(exam: Examination) -> list[SuspiciousTensor]:
     tensors, unread = exam.best.tensors, exam.lost | exam.skipped.keys()
     sound = ((tensors[name], tally) for name, tally in exam.tallies.items() if name not in unread and name in tensors)
     rows = numbers.judge(sound, are_constants=exam.best.kind == "graph_def")
@@ -119,45 +125,37 @@ def _files(exam: Examination, faults: list[Fault]) -> Iterator[CheckedFile]:
             yield CheckedFile(part.path, part.purpose, part.size, expected[part.path], causes.get(part.path))
 
 
-def _summary(
-    exam: Examination,
-    causes: list[str],
-    total: int,
-    verified: int,
-    damaged: list[DamagedTensor],
-    suspicious: list[SuspiciousTensor],
-) -> str:
-    path, tensors = exam.given.path, wording.counted(total, "tensor")
-    non_finite = sum(row.problem == "non-finite" for row in suspicious)
-    odd = sum(numbers.PROBLEMS[row.problem].severity == "warning" for row in suspicious)
-    numbers_say = f"{wording.counted(non_finite, 'tensor holds', 'tensors hold')} NaN or Inf" if non_finite else ""
-    numbers_say = numbers_say or (
-        f"{wording.counted(odd, 'tensor has', 'tensors have')} suspicious values" if odd else ""
-    )
+def _about_numbers(suspicious: list[SuspiciousTensor]) -> str:
+    if non_finite := sum(row.problem == "non-finite" for row in suspicious):
+        return f"{wording.counted(non_finite, 'tensor holds', 'tensors hold')} NaN or Inf"
+    odd = {row.name for row in suspicious if numbers.PROBLEMS[row.problem].severity == "warning"}
+    return f"{wording.counted(len(odd), 'tensor has', 'tensors have')} suspicious values" if odd else ""
+
+
+def _about_damage(result: Verification) -> str:
+    tensors, count = wording.counted(result.tensors, "tensor"), len(result.damaged)
+    if not count:
+        return f" {result.verified:,} of the {tensors} found match a stored checksum." if result.tensors else ""
+    back = sum(row.recoverable for row in result.damaged)
+    share = f"{back:,} of them" if back < count else "it" if count == 1 else "them all"
+    outlook = f", and salvage can recover {share}" if back else ""
+    return f" {count:,} of {tensors} {'is' if count == 1 else 'are'} affected{outlook}."
+
+
+def _summary(path: str, result: Verification, causes: list[str]) -> str:
+    tensors, oddity = wording.counted(result.tensors, "tensor"), _about_numbers(list(result.suspicious))
     if causes:
-        why = wording.listed(dict.fromkeys(CAUSES.get(code, code.replace("-", " ")) for code in causes))
-        if damaged:
-            back = sum(row.recoverable for row in damaged)
-            outlook = (
-                f", and salvage can recover {'all of them' if back == len(damaged) > 1 else 'it' if back == len(damaged) else f'{back:,} of them'}"
-                if back
-                else ""
-            )
-            extent = f" {len(damaged):,} of {tensors} {'is' if len(damaged) == 1 else 'are'} affected{outlook}."
-        elif total:
-            extent = f" {verified:,} of the {tensors} that can be found match their checksums."
-        else:
-            extent = ""
-        return f"{path} is damaged: {why}.{extent}" + (f" Besides, {numbers_say}." if numbers_say else "")
-    if not total:
-        return f"{path} is {'intact' if exam.given.kind == 'events' else 'well formed, and holds no tensors'}."
-    if verified == total:
-        sound = f"{path} is intact: {'its tensor matches its checksum' if total == 1 else f'all {tensors} match their checksums'}"
-    elif verified:
-        sound = f"{path} shows no damage: {verified:,} of {tensors} match their checksums"
+        why = wording.listed(dict.fromkeys(map(cause_in_words, causes)))
+        return f"{path} is damaged: {why}.{_about_damage(result)}" + (f" Besides, {oddity}." if oddity else "")
+    if not result.tensors:
+        return f"{path} is {'intact' if result.kind == 'events' else 'well formed, and holds no tensors'}."
+    if result.verified == result.tensors:
+        state = f"is intact: every checksum of its {tensors} matches"
+    elif result.verified:
+        state = f"shows no damage: {result.verified:,} of {tensors} match a stored checksum"
     else:
-        sound = f"{path} is well formed, with no checksums for its {tensors}"
-    return f"{sound}, but {numbers_say}." if numbers_say else f"{sound}, and the numbers are sane."
+        state = f"is well formed, with no checksums for its {tensors}"
+    return f"{path} {state}, but {oddity}." if oddity else f"{path} {state}, and the numbers are sane."
 
 
 def _unchecked(exam: Examination) -> Iterator[str]:
@@ -166,7 +164,7 @@ def _unchecked(exam: Examination) -> Iterator[str]:
     if best.kind in ("keras_h5", "keras_dir", "keras_sharded_weights") and best.tensors:
         yield "whether the values are those that were saved: plain HDF5 has no checksums, so only another copy can tell"
     elif exam.index and exam.index.unverified:
-        yield f"the values of {unverified}: their checksums went with the index, and their places come from {exam.index.source}"
+        yield f"the values of {unverified}, whose checksums are lost; their places come from {exam.index.source}"
     elif exam.unverified - exam.lost and best.kind != "graph_def":
         yield f"the values of {unverified}: the checksum that covers them is lost or does not match"
     if exam.index and not best.tensors:

@@ -1,0 +1,161 @@
+"""What to tell the user about a salvage."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ckptscope.analyzers.verify import advice, numbers
+from ckptscope.analyzers.verify.examination import Examination
+from ckptscope.analyzers.verify.faults import odds
+from ckptscope.analyzers.verify.verdict import other_findings, suspicious_tensors
+from ckptscope.model import wording
+from ckptscope.model.finding import Analysis, Finding, Severity
+from ckptscope.model.location import Kind
+from ckptscope.model.object_graph import ATTRIBUTES
+from ckptscope.writers.salvage.result import Salvage, SalvagedTensor
+from ckptscope.writers.salvage.triage import lacks_names
+
+_SUFFIXES: dict[Kind, tuple[str, ...]] = {"keras_zip": (".keras",), "keras_sharded_weights": (".weights.json",)}
+_UNCURED = ("fingerprint-mismatch", "dangling-reference", "missing-asset")
+_FILL = "Take them from another checkpoint with --fill-from."
+
+
+def _result(
+    summary: str, output: str | None, kind: Kind | None, rows: Sequence[SalvagedTensor], source: str | None
+) -> Salvage:
+    counts = Counter(row.status for row in rows)
+    filled = tuple(row.name for row in rows if row.filled_from)
+    statuses = counts["verified"], counts["repaired"], counts["unverified"], counts["lost"]
+    return Salvage(summary, output, kind, *statuses, tuple(rows), filled, source)
+
+
+def refusal(exam: Examination, rows: Sequence[SalvagedTensor], *, is_misfit: bool) -> Analysis[Salvage]:
+    findings = [*advice.findings_for(exam.faults, exam), *other_findings(exam), *_misfit(exam, "error")]
+    why = "the layout does not fit the data" if is_misfit else "no tensor can be recovered"
+    if not is_misfit:
+        hint = " --repair-bits repairs some." if exam.guessed else ""
+        findings.append(Finding("nothing-to-salvage", "error", f"Nothing of {exam.given.path} can be recovered.{hint}"))
+    rows = [row for row in rows if row.status == "lost"]
+    return Analysis(_result(f"Nothing was written: {why}.", None, None, rows, None), tuple(findings))
+
+
+def _misfit(exam: Examination, severity: Severity) -> Iterator[Finding]:
+    if exam.index and (error := exam.index.misfit):
+        message = f"The layout of {error.file} does not fit the data: {error.cause}."
+        yield Finding("layout-misfit", severity, message, (error.file,), "Give --like a checkpoint of the same model.")
+
+
+def account(exam: Examination, rows: Sequence[SalvagedTensor], output: str, kind: Kind) -> Analysis[Salvage]:
+    own = {row.name for row in rows if row.status != "lost" and not row.filled_from}
+    findings = [
+        *_losses(exam, rows, kind),
+        *_repairs(rows),
+        *_misfit(exam, "warning"),
+        *_about_output(exam, output, kind),
+        *_causes(exam),
+        *(
+            replace(finding, severity="warning") if finding.severity == "error" else finding
+            for finding in numbers.findings_for(row for row in suspicious_tensors(exam) if row.name in own)
+        ),
+    ]
+    counts = Counter(row.status for row in rows)
+    kept = ", ".join(f"{counts[s]:,} {s}" for s in ("verified", "repaired", "unverified") if counts[s])
+    summary = (
+        f"Wrote {output} with {wording.counted(len(rows) - counts['lost'], 'tensor')}{': ' if kept else ''}{kept}."
+    )
+    if counts["lost"]:
+        summary += f" {counts['lost']:,} {'is' if counts['lost'] == 1 else 'are'} lost."
+    elif lacks_names(exam) and not any(row.filled_from for row in rows):
+        summary += " Others may be lost."
+    elif not exam.faults:
+        summary += " Nothing was damaged."
+    source = exam.index.source if exam.index else None
+    return Analysis(
+        _result(summary, output, kind, rows, source), tuple(findings), tuple(_unchecked(exam, rows, source))
+    )
+
+
+def _causes(exam: Examination) -> Iterator[Finding]:
+    """The input's damage is the reason for the job, not a failure of it, unless the output still has it."""
+    companions = {part.path for part in exam.best.parts if part.purpose in ("asset", "side", "graph")}
+    for fault, finding in zip(exam.faults, advice.findings_for(exam.faults, exam), strict=True):
+        is_uncured = fault.code in _UNCURED or (fault.path in companions and not fault.mended)
+        yield replace(finding, severity="warning") if is_uncured else replace(finding, severity="note", fix=None)
+
+
+def _how_to_load(exam: Examination, rows: Sequence[SalvagedTensor], kind: Kind) -> str:
+    if keras := exam.best.keras if kind.startswith("keras") else None:
+        options = "by_name=True, skip_mismatch=True" if keras.layout == "named" else "skip_mismatch=True"
+        return f"build the model and call load_weights(path, {options})"
+    if any(ATTRIBUTES in row.name for row in rows):
+        if kind == "saved_model":
+            return "pass tf.saved_model.load the option allow_partial_checkpoint=True, and assign them"
+        return "restore as usual, which leaves them at their initial values"
+    return "restore with a Saver whose var_list leaves them out"
+
+
+def _losses(exam: Examination, rows: Sequence[SalvagedTensor], kind: Kind) -> Iterator[Finding]:
+    fix = f"{_FILL} Or {_how_to_load(exam, rows, kind)}."
+    if lost := [row for row in rows if row.status == "lost"]:
+        vital = [row for row in lost if row.role not in ("optimizer", "bookkeeping")]
+        names = wording.listed(row.label for row in vital or lost)
+        what = "" if vital else " The model's weights are all there."
+        joint = ", among them" if vital and vital != lost else ":"
+        message = f"{wording.counted(len(lost), 'tensor is', 'tensors are')} lost{joint} {names}.{what}"
+        size = sum(row.bytes or 0 for row in lost)
+        repair = "Run again with --repair-bits." if all(row.name in exam.guessed for row in lost) else fix
+        yield Finding(
+            "tensors-lost", "error" if vital else "warning", message, tuple(r.name for r in lost), repair, size
+        )
+    elif lacks_names(exam) and not any(row.filled_from for row in rows):
+        message = "Records are lost, and nothing tells which tensors they were for, so the output may lack some."
+        like = next((fault.like for fault in exam.faults if fault.like), "a checkpoint of the same model")
+        yield Finding("names-lost", "error", message, fix=f"Run again with --like {like}." if exam.index else fix)
+
+
+def _repairs(rows: Sequence[SalvagedTensor]) -> Iterator[Finding]:
+    if guessed := [row for row in rows if row.false_repair_chance]:
+        worst = max(row.false_repair_chance or 0 for row in guessed)
+        message = (
+            f"The repair of {wording.listed(row.label for row in guessed)} was derived from the checksum, which "
+            f"therefore confirms nothing. Chance that other damage passes for such a repair: {odds(worst)}."
+        )
+        yield Finding("bits-repaired", "warning" if worst > 1e-3 else "note", message, tuple(r.name for r in guessed))
+    if filled := [row for row in rows if row.filled_from]:
+        foreign = [row for row in filled if row.status == "unverified"]
+        caveat = (
+            f"{len(foreign):,} of them with other values than were saved here" if foreign else "with matching checksums"
+        )
+        message = f"Taken from {filled[0].filled_from}, {caveat}: {wording.listed(row.label for row in filled)}."
+        yield Finding("tensors-filled", "warning" if foreign else "note", message, tuple(row.name for row in filled))
+
+
+def _about_output(exam: Examination, output: str, kind: Kind) -> Iterator[Finding]:
+    if exam.given.kind == "saved_model" and kind == "bundle":
+        message = f"The graph is lost, so {output} is a checkpoint of the variables, not a SavedModel."
+        yield Finding(
+            "graph-lost", "error", message, (output,), "Build the model in code, restore it, and export again."
+        )
+    if exam.index and exam.index.source and any(fault.code == "mismatched-files" for fault in exam.faults):
+        message = f"The data is not from the save that its name says. It was read as {exam.index.source} describes it."
+        yield Finding("other-save", "warning", message, (exam.index.source,))
+    wanted = _SUFFIXES.get(kind, (".h5", ".hdf5") if kind == "keras_h5" else ("",))
+    if not output.endswith(wanted):
+        message = f"Keras goes by the ending of a name, and wants {wanted[0]} for this format."
+        yield Finding("output-name", "note", message, (output,), "Rename the output.")
+
+
+def _unchecked(exam: Examination, rows: Sequence[SalvagedTensor], source: str | None) -> Iterator[str]:
+    unverified = [
+        row for row in rows if row.status == "unverified" and not row.filled_from and row.name in exam.unverified
+    ]
+    tensors = wording.counted(len(unverified), "tensor")
+    if unverified and source:
+        yield (
+            f"the values of {tensors}: the layout of {source} fits, but a rebuilt index has fresh checksums and "
+            "proves nothing about the data"
+        )
+    elif unverified:
+        yield f"the values of {tensors}, which no checksum of the input covers"

@@ -1,0 +1,105 @@
+"""Examines, decides, writes, reads the output back, and only then publishes it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+
+from ckptscope.analyzers.verify.examination import Examination, examine
+from ckptscope.analyzers.verify.sweep import sweep
+from ckptscope.errors import OutputError, UnsupportedError
+from ckptscope.model import wording
+from ckptscope.model.artifact import Artifact
+from ckptscope.model.finding import Analysis
+from ckptscope.model.location import CHECKPOINT_KINDS, Kind
+from ckptscope.model.progress import Progress, silent
+from ckptscope.readers.opening import open_path
+from ckptscope.storage.output import check_output, staged
+from ckptscope.writers.rewrite.output.copying import Meter
+from ckptscope.writers.salvage import account, bundles
+from ckptscope.writers.salvage.result import Salvage
+from ckptscope.writers.salvage.triage import Decision, lacks_names, triage
+
+_Writer = Callable[[Examination, dict[str, Decision], Path, Meter], None]
+_GRAPH_KINDS = ("graph_def", "meta_graph")
+
+
+def _write_graph(exam: Examination, decisions: dict[str, Decision], path: Path, meter: Meter) -> None:
+    meter.write(path, exam.best.location.files[0].chunks())
+
+
+def _writer(kind: Kind) -> _Writer:
+    if kind in _GRAPH_KINDS:
+        return _write_graph
+    if not kind.startswith("keras"):
+        return bundles.write_saved_model if kind == "saved_model" else bundles.write_checkpoint
+    from ckptscope.writers.salvage import keras_files
+
+    return {
+        "keras_h5": keras_files.write_h5,
+        "keras_zip": keras_files.write_zip,
+        "keras_dir": keras_files.write_folder,
+        "keras_sharded_weights": keras_files.write_shards,
+    }[kind]
+
+
+def _examine(artifact: Artifact, like: Artifact | None, progress: Progress) -> Examination:
+    """Data from another save is read through the index that it matches, or else the layout that was given."""
+    exam = examine(artifact, None, progress, like=like)
+    mismatch = next((fault for fault in exam.faults if fault.code == "mismatched-files" and not fault.mended), None)
+    shards = sum(part.purpose == "data" for part in artifact.parts)
+    # With several shards, the others may well belong to this index, and two saves must not be mixed unasked.
+    is_whole_save = sum(fault.code == "mismatched-files" for fault in exam.faults) == shards
+    if mismatch and (like or (mismatch.like and is_whole_save)):
+        return examine(artifact, None, progress, like=like or open_path(mismatch.like or ""), discard_index=True)
+    return exam
+
+
+def _output_kind(best: Artifact) -> Kind:
+    has_no_graph = best.kind == "saved_model" and not best.graphs and best.location.files[0].name != "saved_model.cpb"
+    return "bundle" if best.kind in CHECKPOINT_KINDS or has_no_graph else best.kind
+
+
+def _check(path: str, decisions: dict[str, Decision], output: str) -> None:
+    written = open_path(path).tensors
+    whole = [name for name, (row, portions) in decisions.items() if portions and row.status != "lost"]
+    wrong = [name for name in whole if name not in written]
+    wrong += [
+        failure.tensor.name for failure in sweep([written[n] for n in whole if n in written], None, silent).failures
+    ]
+    if wrong:
+        raise OutputError(output, f"did not read back as it was written, at {wording.listed(wrong)}; nothing was kept")
+
+
+def salvage_artifact(
+    artifact: Artifact,
+    output: str,
+    *,
+    like: Artifact | None = None,
+    fill_from: Artifact | None = None,
+    repair_bits: bool = False,
+    keep_slices: bool = False,
+    force: bool = False,
+    progress: Progress = silent,
+) -> Analysis[Salvage]:
+    if artifact.kind == "events":
+        cause = f"is an event file; {wording.command('history', artifact.path)} reads the records that are left"
+        raise UnsupportedError(artifact.path, cause)
+    sources = [source for source in (artifact, like, fill_from) if source]
+    inputs = [path for source in sources for path in (source.path, *(file.path for file in source.location.files))]
+    check_output(output, inputs, force, is_prefix=artifact.kind in CHECKPOINT_KINDS)
+    exam = _examine(artifact, like, progress)
+    decisions = triage(exam, fill_from, repair_bits=repair_bits, keep_slices=keep_slices)
+    kind = _output_kind(exam.best)
+    misfit = exam.index.misfit if exam.index else None
+    has_values = any(decision.portions for decision in decisions.values())
+    is_graph_alone = exam.best.graphs and not decisions and not exam.index and kind != "bundle"
+    if (like and misfit) or not (has_values or is_graph_alone):
+        return account.refusal(exam, [decision.row for decision in decisions.values()], is_misfit=misfit is not None)
+    if kind in ("bundle", "saved_model"):
+        bundles.fit_object_graph(decisions, lacks_names=lacks_names(exam))
+    meter = Meter(progress, sum(row.bytes or 0 for row, portions in decisions.values() if portions))
+    with staged(output, inputs + exam.borrowed, force, is_prefix=kind == "bundle") as path:
+        _writer(kind)(exam, decisions, Path(path), meter)
+        _check(path, decisions, output)
+    return account.account(exam, [decision.row for decision in decisions.values()], output, kind)
