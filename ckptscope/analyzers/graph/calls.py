@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 MAX_CALL_DEPTH = 64
 MAX_INLINED_NODES = 500_000  # each call counts, and each pass over a loop's body
-MAX_EXTRA_OUTPUTS = 2_000_000
+MAX_EXTRA_OUTPUTS = 1_000_000
 _PLAIN_CALLS = {"PartitionedCall": "f", "StatefulPartitionedCall": "f", "TPUPartitionedCall": "f", "BatchFunction": "f"}
 _BRANCH_OPS = frozenset({"If", "StatelessIf", "Case", "StatelessCase"})
 _LOOP_OPS = frozenset({"While", "StatelessWhile"})

@@ -195,8 +195,8 @@ class _Flow:
             elif is_unused:
                 is_clear = op in _ANSWERING_OPS or number in self.layers or self._has_own_name(number)
                 (clear if is_clear else unclear).append(number)
-            elif op in _ANSWERING_OPS and users and all("Summary" in self.ops[user] for user in users):
-                clear.append(number)
+            elif users and all("Summary" in self.ops[user] for user in users):
+                clear += [number] * (op in _ANSWERING_OPS or self._is_named_output(number))
 
         covered = self._upstream([*clear, *(source for head in scored for source in self.wiring.sources(head))])
         outputs = clear + [head for head in scored if head not in covered]
@@ -210,7 +210,9 @@ class _Flow:
         for number in outputs:
             for source in self.wiring.sources(number)[:1] if self.ops[number] in _ANSWERING_OPS else ():
                 ranked.setdefault(source, "comes just before an output")
+        named = (n for n in sorted(model & self.learned, reverse=True) if self._is_named_output(n))
         for numbers, reason in (
+            (named, "named like an output, but others follow"),
             (
                 reversed([n for n in unclear if not self._is_spare_result(n)]),
                 "unused, but adds no layer to the outputs",

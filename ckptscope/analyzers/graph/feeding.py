@@ -21,7 +21,10 @@ SOURCE_OPS = PLACEHOLDER_OPS | {
     "QueueDequeueUpToV2", "InfeedDequeue", "InfeedDequeueTuple", "Unstage",
 }  # fmt: skip
 _TRAINING_FLAG = re.compile(r"train|phase", re.IGNORECASE)
-_SETTING = re.compile(r"train(ing)?(_\d+)?$|phase|keep|drop|rate|temperature|(^|[/_])lr($|_)", re.IGNORECASE)
+_SETTING = re.compile(
+    r"(^|/)train(ing)?(_\d+)?$|is_?train|(^|[/_])(phase|keep|keepprob|drop|dropout|rate|lr|temperature)($|_)",
+    re.IGNORECASE,
+)
 _LAST_PRODUCER_WITHOUT_SCALARS = 21  # until then, a placeholder's empty shape meant any shape
 
 

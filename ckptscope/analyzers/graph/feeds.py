@@ -35,7 +35,7 @@ def scope_names(steps: Sequence[Step]) -> Iterator[str]:
 
 def members(steps: Sequence[Step], name: str) -> list[Step]:
     """The steps that compute something under this name. Outer scopes may be left out of it."""
-    name = name.strip().strip("/").removesuffix(":0")
+    name = name.strip(" /").removesuffix(":0")
     live = [step for step in steps if not step.dead and step.node is not None and step.op != INPUT]
     exact = [step for step in live if step.name == name]
     for found in (

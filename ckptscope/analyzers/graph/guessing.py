@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ckptscope.analyzers.graph.rules.table import MALFORMED
-from ckptscope.analyzers.graph.shapes import MaybeShape, UnknownError, from_sizes
+from ckptscope.analyzers.graph.shapes import MaybeShape, UnknownError, from_sizes, possible
 from ckptscope.analyzers.graph.steps import Step
 from ckptscope.analyzers.graph.tracing import Trace
 from ckptscope.formats.dtypes import Shape
@@ -12,12 +12,14 @@ _ELEMENTWISE = frozenset({"Add", "AddV2", "Sub", "Mul", "RealDiv", "Div"})
 
 
 def _taken_by(step: Step, position: int) -> MaybeShape:
+    if "dropout" in step.name.rpartition("/")[0].rpartition("/")[2] and step.op in ("Sub", "Add", "AddV2"):
+        return ()  # the share to keep
     if step.op in _ELEMENTWISE:
         return (None,) if step.dims(1 - position) in ((), (1,)) else None
     if position:
         return None
-    if step.op == "MatMul" and not step.attr("transpose_a"):
-        return None, step.dims(1)[step.attr("transpose_b")]
+    if step.op in ("MatMul", "BatchMatMulV2") and not (step.attr("transpose_a") or step.attr("adj_x")):
+        return None, step.dims(1)[-1 if step.attr("transpose_b") or step.attr("adj_y") else -2]
     if step.op == "Conv2D" and step.attr("data_format") == "NHWC":
         return None, None, None, step.dims(1)[2]
     if step.op == "Reshape":
@@ -35,7 +37,7 @@ def guess_shapes(trace: Trace) -> dict[str, Shape]:
                 if step.op in ("Identity", "Cast") and step.outputs:
                     shapeless[step.outputs[0]] = tensor
                 try:
-                    if shape := _taken_by(step, position):
+                    if (shape := possible(_taken_by(step, position))) is not None:
                         guesses.setdefault(tensor, shape)
                 except (UnknownError, *MALFORMED):
                     continue

@@ -83,8 +83,9 @@ def _scopes(rows: Mapping[Step, NodeCost]) -> dict[str, list[Step]]:
             break
         settled.add(large)
         inner = split(large, groups[large])
-        owners = [s for s, steps in inner.items() if s != large and any(rows[step].parameters for step in steps)]
-        if len(owners) > 1 or (owners and not any(rows[step].parameters for step in inner.get(large, ()))):
+        owners = [(s, step) for s, steps in inner.items() for step in steps if rows[step].parameters]
+        layers = {s for s, step in owners if s not in (large, step.name)}
+        if len(layers) > 1 or (layers and all(s in layers for s, _ in owners)):
             del groups[large]
             groups.update(inner)
     return groups

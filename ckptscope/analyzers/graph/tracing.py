@@ -30,8 +30,12 @@ class Trace:
         self.troubles: dict[Trouble, dict[str, None]] = defaultdict(dict)
         self._uses_stored = feeding.use_stored_shapes
         self._calls = Calls(self)
+        self._cut: list[tuple[Step, dict[int, Step], int]] = []
         wanted = None if targets is None else wiring.ancestors(targets)
         self.top = self.run(wiring, Place(), (), [n for n in wiring.order if wanted is None or n in wanted])
+        # A cycle is traced with one edge cut. What lies behind that edge is needed all the same.
+        for missing, done, source in self._cut:
+            missing.inputs += done[source].outputs[:1] if source in done else ()
 
     def value(self, tensor: str) -> Value | None:
         """A top-level tensor; None for a node without outputs."""
@@ -69,7 +73,10 @@ class Trace:
             if (value := self._output(done[source], index)) is not None:
                 return value
             self.troubles["dangling"][f"{done[source].name}:{index}, an output that the op lacks"] = None
-        return Value(Step("(missing)", "(missing)", [], place), 0)
+        missing = Step("(missing)", "(missing)", [], place)
+        if source >= 0 and source not in done:
+            self._cut.append((missing, done, source))
+        return Value(missing, 0)
 
     def _output(self, step: Step, index: int) -> Value | None:
         if step.definition is None and len(step.outputs) <= index < MAX_OUTPUTS:

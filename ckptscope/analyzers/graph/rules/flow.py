@@ -22,7 +22,7 @@ rule(
     "TensorSummaryV2 ShardedFilename ShardedFilespec Timestamp ReadFile StringFormat OptionalNone OptionalFromValue "
     "OptionalHasValue IteratorToStringHandle QueueSizeV2 LookupTableSizeV2 EncodeJpeg EncodePng"
 )(fixed(()))
-rule("Placeholder PlaceholderV2 Variable VariableV2 AutoReloadVariable TemporaryVariable", view=True)(
+rule("Placeholder PlaceholderV2 Variable VariableV2 TemporaryVariable", view=True)(
     lambda step: shapes.from_sizes(step.attr("shape"))
 )
 rule("VarHandleOp", view=True)(lambda step: Container(shapes.from_sizes(step.attr("shape"))))
@@ -80,7 +80,7 @@ def _merge(step: Step) -> Outcomes:
 
 # An optimizer's update, for each element of the gradient.
 for _name, _flops, _gradient in (
-    ("GradientDescent", 2, 2), ("Momentum", 4, 3), ("KerasMomentum", 4, 3), ("Adagrad", 6, 3), ("AdagradV2", 7, 4),
+    ("GradientDescent", 2, 2), ("Momentum", 4, 3), ("Adagrad", 6, 3), ("AdagradV2", 7, 4),
     ("RMSProp", 11, 7), ("Adam", 12, 9), ("Adadelta", 16, 6), ("Ftrl", 16, 3),
 ):  # fmt: skip
     rule(f"Apply{_name} ResourceApply{_name}", per_input(_flops, _gradient), view=True)(like(0))

@@ -71,13 +71,13 @@ def _dilation(step: Step) -> Outcomes:
     return (shape[0], *_slide(step, shape, step.ranked(1, 3)[:2], step.attr("strides")), shape[3])
 
 
-def _transposed_flops(step: Step) -> int:
-    """As tf.profiler counts it: from the result, of which each value meets one in `stride` of the filter's taps."""
-    kernel = step.dims(1)
-    return shapes.count(2, step.output_elements(), *kernel[:-2], kernel[-1]) // shapes.count(*step.attr("strides"))
+def _backward_flops(step: Step) -> int:
+    """As tf.profiler counts it: each value on the input's side meets one in `stride` of the filter's taps."""
+    values, kernel = (step.elements(), step.ints(1)) if "Filter" in step.op else (step.output_elements(), step.dims(1))
+    return shapes.count(2, values, *kernel[:-2], kernel[-1]) // shapes.count(*step.attr("strides"))
 
 
-@rule("Conv2DBackpropInput Conv3DBackpropInputV2 DepthwiseConv2dNativeBackpropInput", _transposed_flops)
+@rule("Conv2DBackpropInput Conv3DBackpropInputV2 DepthwiseConv2dNativeBackpropInput", _backward_flops)
 def _transposed(step: Step) -> Outcomes:
     rank = 5 if "3D" in step.op else 4
     sizes = step.vector(0) if step.inputs[0].content is not None else [None] * rank
@@ -87,12 +87,7 @@ def _transposed(step: Step) -> Outcomes:
     return shapes.refined(tuple(sizes), _image(step, batch, [None] * (rank - 2), channels))
 
 
-rule("Conv2DBackpropFilter Conv3DBackpropFilterV2", lambda step: shapes.count(2, step.elements(2), *step.ints(1)[:-1]))(
-    shape_input(1)
-)
-rule("DepthwiseConv2dNativeBackpropFilter", lambda step: shapes.count(2, step.elements(2), *step.ints(1)[:2]))(
-    shape_input(1)
-)
+rule("Conv2DBackpropFilter Conv3DBackpropFilterV2 DepthwiseConv2dNativeBackpropFilter", _backward_flops)(shape_input(1))
 
 
 def _window(step: Step) -> list[int]:
