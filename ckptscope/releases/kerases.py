@@ -6,7 +6,7 @@ Keras 2 is listed by the TensorFlow release that it came with, since its own num
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from ckptscope.releases.names import Release
@@ -54,8 +54,7 @@ class Keras:
         return _table(self.release).get("facts", name, self.release)
 
     def find_class(self, kind: str, name: str) -> KerasClass | None:
-        label = _table(self.release).get("names", f"{kind}/{name}", self.release)
-        return _class(self.release, label) if label else None
+        return _find_class(self.release, kind, name)
 
     def has_function(self, kind: str, name: str) -> bool:
         return bool(_table(self.release).get("functions", f"{kind}/{name}", self.release))
@@ -85,6 +84,12 @@ def keras_of_tensorflow(release: Release) -> Keras | None:
 
 def _table(release: Release) -> Table:
     return table("keras3" if release >= KERAS_3 else "keras2")
+
+
+@lru_cache(maxsize=1 << 15)  # the names come from files
+def _find_class(release: Release, kind: str, name: str) -> KerasClass | None:
+    label = _table(release).get("names", f"{kind}/{name}", release)
+    return _class(release, label) if label else None
 
 
 @cache

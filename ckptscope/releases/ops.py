@@ -45,6 +45,9 @@ class AttrDef:
         return self.default is not None and bool(plain_value(value) == self.default)
 
 
+_NO_ATTR = AttrDef("")  # a damaged op list can name one that it lacks
+
+
 @dataclass(frozen=True)
 class ArgDef:
     """One input or output. It stands for several tensors if it has a `number_attr` or a `type_list_attr`."""
@@ -82,8 +85,8 @@ class OpDef:
             if not counter:
                 index += 1
                 continue
-            value = plain_value(attrs[counter]) if counter in attrs else self.attrs[counter].default
-            index += value if isinstance(value, int) else len(value or ())
+            value = plain_value(attrs[counter]) if counter in attrs else self.attrs.get(counter, _NO_ATTR).default
+            index += value if isinstance(value, int) else len(value) if isinstance(value, list) else 0
         return None
 
     @classmethod
@@ -108,7 +111,8 @@ def op_record(message: Any) -> dict[str, Any]:
     """An OpDef message as it is stored in the tables: only what is set."""
 
     def argument(arg: Any) -> dict[str, Any]:
-        return {field: getattr(arg, field) for field in ArgDef.__dataclass_fields__ if getattr(arg, field)}
+        values = {field: getattr(arg, field) for field in ArgDef.__dataclass_fields__}
+        return {field: value for field, value in values.items() if value or field == "name"}
 
     def attribute(attr: Any) -> dict[str, Any]:
         record = {"type": attr.type}

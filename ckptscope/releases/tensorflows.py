@@ -35,7 +35,9 @@ class TensorFlow:
 
     def cpu_kernels(self, op: str) -> list[Kernel]:
         """Empty if the op has no CPU kernel. One without constraints serves every type."""
-        return table("tensorflow").get("kernels", op, self.release) or []
+        kernels = table("tensorflow").get("kernels", op, self.release) or []
+        # A constraint on an attribute that is no type, such as a layout, lists no dtypes.
+        return [{name: dtypes for name, dtypes in kernel.items() if dtypes} for kernel in kernels]
 
     def contrib_package(self, op: str) -> str | None:
         """The package, such as `tf.contrib.rnn`, whose import registers the op."""

@@ -1,13 +1,14 @@
 """Whether a release loads and runs a graph."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ckptscope.analyzers.compat.blocker import Blocker
 from ckptscope.analyzers.compat.loader import Loader
 from ckptscope.analyzers.compat.placement import placement_blockers
 from ckptscope.analyzers.compat.quirks import Quirk
 from ckptscope.analyzers.compat.registry import found, registry_blockers, stamp_blockers
-from ckptscope.analyzers.compat.usage import Usage
+from ckptscope.analyzers.compat.usage import NEWER_NODE_FIELDS, Usage
 from ckptscope.releases import Release
 
 _BROKEN_OPS = {"BatchDataset": (Release(2, 7), "tf.data cannot serialize it to optimize the pipeline")}
@@ -21,6 +22,7 @@ _LATE_FEATURES: dict[Quirk | None, tuple[Release, str]] = {
 def graph_blockers(loader: Loader, run: bool = True) -> Iterator[Blocker]:
     """Without `run`, only what keeps the graph from loading."""
     yield from stamp_blockers(loader)
+    yield from _text_blockers(loader)
     for usage in loader.graph.usages:
         refusals = list(registry_blockers(usage, loader))
         yield from refusals
@@ -31,6 +33,15 @@ def graph_blockers(loader: Loader, run: bool = True) -> Iterator[Blocker]:
         yield from (b for b in placement_blockers(usage, loader) if not (is_refused and b.code == "no-cpu-kernel"))
         if loader.runs(usage):
             yield from _known_faults(usage, loader)
+
+
+def _text_blockers(loader: Loader) -> Iterator[Blocker]:
+    """The binary parser skips a field that it does not know; the text parser stops."""
+    for name, node in loader.graph.text_fields.items():
+        if loader.release < (first := NEWER_NODE_FIELDS[name]):
+            message = f"The text has the field {name}, which the parser knows from {first} on."
+            blocker = Blocker("unknown-field", "no", message, "Save the graph in binary.", nodes=(node,), count=1)
+            yield replace(blocker, attribute=name, first_release=str(first), rewrite="--target-tf")
 
 
 def _known_faults(usage: Usage, loader: Loader) -> Iterator[Blocker]:

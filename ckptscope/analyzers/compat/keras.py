@@ -1,8 +1,9 @@
 """Whether a Keras loads a model."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from ckptscope.analyzers.compat.blocker import Blocker
+from ckptscope.analyzers.compat.blocker import EXAMPLES, Blocker
 from ckptscope.analyzers.compat.keras_format import structure_blockers
 from ckptscope.analyzers.compat.keras_names import mention_blockers
 from ckptscope.analyzers.compat.keras_saved import SavedKeras
@@ -15,6 +16,7 @@ def keras_blockers(saved: SavedKeras, keras: Keras) -> Iterator[Blocker]:
     """For a Keras that opens the container."""
     yield from structure_blockers(saved, keras)
     builds_layers = saved.container != "saved_model" or keras.release >= FIRST_TO_REBUILD_SAVED_LAYERS
-    for mention in saved.mentions:
-        if builds_layers or mention.owner == "compile":
-            yield from mention_blockers(mention, saved, keras)
+    for alike in saved.alike:
+        if builds_layers or alike[0].owner == "compile":
+            for blocker in mention_blockers(alike[0], saved, keras):
+                yield replace(blocker, nodes=tuple(mention.owner for mention in alike[:EXAMPLES]), count=len(alike))

@@ -35,6 +35,16 @@ class Mention:
     def arguments(self) -> Mapping[str, Any]:
         return self.config if isinstance(self.config, dict) else {}
 
+    @property
+    def likeness(self) -> tuple[object, ...]:
+        """All but where it is, its own name, and the objects that it holds, which are mentions of their own."""
+        values = [
+            (key, type(value) if key == "name" or isinstance(value, dict | list) else value)
+            for key, value in self.arguments.items()
+        ]
+        place = (self.in_model, self.owner == "compile", self.config is None)
+        return (self.kind, self.name, self.module, self.registered_name, *place, *values)
+
 
 def mentions(value: Any, kind: str, owner: str, in_model: bool = True) -> Iterator[Mention]:
     """Everything under a value of the given kind, outermost first. Configs can nest deeper than Python recurses."""

@@ -81,7 +81,9 @@ def structure_blockers(saved: SavedKeras, keras: Keras) -> Iterator[Blocker]:
         first = FIRST_WITHOUT_SAMPLE_WEIGHT_MODE
         if release < first:
             message = f"The compile settings lack sample_weight_mode, which Keras needs before {first}."
-            yield _refusal(message, "Load with compile=False.", first)
+            yield replace(
+                _refusal(message, "Load with compile=False.", first), nodes=("compile",), rewrite="--target-tf"
+            )
     if saved.names_by_path:
         yield from _zip_weights(saved, release)
 

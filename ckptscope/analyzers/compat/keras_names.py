@@ -94,7 +94,10 @@ def _unknown(mention: Mention, saved: SavedKeras) -> Blocker:
         what = f"wrapped {what}"
     path = f"{mention.module}." if mention.module and saved.names_by_path else ""
     message = f"The {what} {path}{mention.name} is unknown"
-    return _lacking(mention, "unknown-class", message, lambda keras: _is_known(mention, saved, keras))
+    flag = (
+        "--target-tf" if mention.name == "Functional" and saved.container == "hdf5" and not saved.is_keras_3 else None
+    )
+    return _lacking(mention, "unknown-class", message, lambda keras: _is_known(mention, saved, keras), rewrite=flag)
 
 
 def _takes(mention: Mention, argument: str, container: str, keras: Keras) -> bool:
@@ -137,6 +140,8 @@ def _unknown_argument(mention: Mention, argument: str, container: str) -> Blocke
 
 def _is_inert(mention: Mention, argument: str, container: str) -> bool:
     """Whether the argument is at the default of a Keras that takes it, so that dropping it changes nothing."""
+    if mention.kind == "initializer":  # the stored weights replace whatever it makes
+        return True
     classes = (_find_class(mention, container, keras) for keras in all_kerases())
     value = mention.arguments[argument]
     return any(known and argument in known.defaults and known.defaults[argument] == value for known in classes)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 from ckptscope.analyzers.compat.keras_config import MODELS, Mention, compile_mentions, mentions
@@ -33,6 +34,14 @@ class SavedKeras:
     def names_by_path(self) -> bool:
         """Whether the loader finds a class by its module, and not by its bare name."""
         return self.container in ("zip", "folder")
+
+    @cached_property
+    def alike(self) -> list[list[Mention]]:
+        """The mentions, in groups that every Keras treats the same. A deep model has few."""
+        groups: dict[object, list[Mention]] = {}
+        for mention in self.mentions:
+            groups.setdefault(mention.likeness, []).append(mention)
+        return list(groups.values())
 
 
 def saved_keras(artifact: Artifact) -> SavedKeras | None:

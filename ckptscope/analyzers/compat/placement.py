@@ -18,6 +18,7 @@ FIRST_WITH_ONEDNN_BY_DEFAULT = Release(2, 9)
 FIRST_TO_NORMALIZE_CHANNELS_FIRST = Release(1, 15)
 FIRST_TO_REWRITE_SQUARES = Release(1, 13)
 
+_EXPANDED_OPS = ("AccumulateNV2",)  # replaced by others before they need a kernel
 _CALLBACKS = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
 _GPU_OPS = {"Cudnn": None, "Nccl": "--cpu"}
 
@@ -87,7 +88,7 @@ def _has_kernel(usage: Usage, tensorflow: TensorFlow) -> bool:
 
 def _kernel(usage: Usage, loader: Loader) -> Iterator[Blocker]:
     compiled = usage.compiled and loader.release >= FIRST_TO_COMPILE_FUNCTIONS
-    if compiled or "_kernel" in usage.attrs or _has_kernel(usage, loader.tensorflow):
+    if compiled or usage.op in _EXPANDED_OPS or "_kernel" in usage.attrs or _has_kernel(usage, loader.tensorflow):
         return
     if family := next(filter(usage.op.startswith, _GPU_OPS), None):
         if not loader.gpu:
@@ -112,13 +113,14 @@ def _channels_first(usage: Usage, loader: Loader) -> Iterator[Blocker]:
     layout = plain_value(usage.attrs["data_format"]) if "data_format" in usage.attrs else ""
     if not str(layout).startswith("NC") or usage.compiled:
         return
+    flag = None if layout == "NCHW_VECT_C" or usage.op.startswith(("_", "Quantized")) else "--cpu"
     if "BiasAdd" in usage.op or "FusedBatchNorm" in usage.op:
         if loader.release >= FIRST_TO_NORMALIZE_CHANNELS_FIRST:
             return
     elif loader.release >= FIRST_WITH_ONEDNN_BY_DEFAULT:
         message = f"{usage.op} in {layout} runs on a CPU only where oneDNN is on, which depends on the processor."
         way_out = "Set TF_ENABLE_ONEDNN_OPTS=1 on x86-64, or use a GPU."
-        yield found(usage, "channels-first", "unknown", message, way_out, attribute="data_format", rewrite="--cpu")
+        yield found(usage, "channels-first", "unknown", message, way_out, attribute="data_format", rewrite=flag)
         return
     message = f"{usage.op} does not run in {layout} on a CPU."
-    yield found(usage, "channels-first", "no", message, "Use a GPU.", attribute="data_format", rewrite="--cpu")
+    yield found(usage, "channels-first", "no", message, "Use a GPU.", attribute="data_format", rewrite=flag)

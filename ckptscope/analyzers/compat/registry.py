@@ -24,13 +24,20 @@ INERT_ATTRIBUTES = frozenset(
     {
         "debug_name", "grad_a", "grad_b", "grad_x", "grad_y",  # names, and hints for XLA's precision
         "metadata", "use_inter_op_parallelism", "force_synchronous", "replicate_on_split",  # tf.data's tuning
+        "is_files", "parallel_copy", "use_unbounded_threadpool",
+        "parallel_iterations", "sparse_gradient",  # how a loop or a gradient is scheduled and stored
         "allow_missing_files", "validate_shape", "allowed_devices",  # checks on saving and assigning
     }
 )  # fmt: skip
 """Attributes that cannot change a result, whatever their value."""
 
-LOWERED_OPS = frozenset({"LeakyRelu", "AddV2", "FusedBatchNormV3", "DisableCopyOnRead"})
-"""Ops that `rewrite --target-tf` replaces with older ones."""
+LOWERED_OPS = frozenset(
+    {
+        "AddV2", "DisableCopyOnRead", "FusedBatchNormGradV3", "FusedBatchNormV3", "LeakyRelu", "LeakyReluGrad",
+        "StaticRegexFullMatch", "StaticRegexReplace",
+    }
+)  # fmt: skip
+"""Ops that `rewrite --target-tf` always replaces with older ones."""
 
 REFERENCE_OFFSET = 100
 _EXPORT_AGAIN = "Use one of those releases, or export the model again from the target release."
@@ -134,9 +141,14 @@ def _definitions(op: str) -> tuple[OpDef | None, ...]:
     return (newest_op(op), *(known.op(op) for known in reversed(all_tensorflows())))
 
 
+def _items(value: Any) -> list[Any]:
+    """One value or each of a list. A shape, which a damaged node can hold anywhere, becomes hashable."""
+    return [tuple(item) if isinstance(item, list) else item for item in (value if isinstance(value, list) else [value])]
+
+
 def _refused_values(usage: Usage, name: str, attr: AttrDef, value: Any, loader: Loader) -> Iterator[Blocker]:
     is_type = "type" in attr.type
-    for item in dict.fromkeys(value if isinstance(value, list) else [value]) if is_type or attr.allowed else ():
+    for item in dict.fromkeys(_items(value)) if is_type or attr.allowed else ():
 
         def allows(known: TensorFlow, item: Any = item) -> bool:
             definition = known.op(usage.op)

@@ -9,8 +9,9 @@ from typing import Any
 from ckptscope.analyzers.compat.blocker import EXAMPLES
 from ckptscope.analyzers.compat.quirks import DETECTORS, Body, Quirk
 from ckptscope.model.graph import Graph
-from ckptscope.releases import OpDef, all_tensorflows, plain_value
+from ckptscope.releases import OpDef, Release, all_tensorflows, plain_value
 
+NEWER_NODE_FIELDS = {"experimental_debug_info": Release(1, 13), "experimental_type": Release(2, 7)}
 _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op", "table_initializer")
 _TRAINING_SIGNATURE = "__saved_model_train_op"
 
@@ -51,6 +52,8 @@ class GraphUsage:
     writer_ops: dict[str, OpDef]
     """The definitions that a meta graph carries."""
     is_saved_model: bool
+    text_fields: dict[str, str]
+    """In a text file, the newer fields that its nodes have, each with one such node."""
     has_objects: bool
     """A SavedModel of TensorFlow 2, whose loader rebuilds objects and functions and skips the top-level nodes."""
 
@@ -103,8 +106,14 @@ def survey(graph: Graph, *, is_saved_model: bool) -> GraphUsage:
         graph_def.versions,
         {op.name: OpDef.from_message(op) for op in listed},
         is_saved_model,
+        _text_fields(graph),
         is_saved_model and meta_graph.HasField("object_graph_def"),
     )
+
+
+def _text_fields(graph: Graph) -> dict[str, str]:
+    nodes = graph.iter_nodes() if graph.file.is_text else ()
+    return {name: node.name for _, node in nodes for name in NEWER_NODE_FIELDS if node.HasField(name)}
 
 
 @cache

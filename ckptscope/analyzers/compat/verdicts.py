@@ -40,7 +40,9 @@ def check_compatibility(
     verdicts = _verdicts(at_target) if target.is_set else None
     blockers = tuple(blocker for ruling in at_target.values() for blocker in ruling)
     if verdicts:
-        findings = [*blocker_findings(artifact.path, blockers, target.tensorflow, fail=True)]
+        # `rewrite` aims at the Keras that goes with a TensorFlow release, and at no other.
+        is_usual = not verdicts.keras or target.known_keras == Target(target.tensorflow).known_keras
+        findings = [*blocker_findings(artifact.path, blockers, target.tensorflow if is_usual else None, fail=True)]
         findings += _tf_keras_advice(judge, target, verdicts)
         findings += cautions.direction(writer, target) if verdict(blockers) != "no" else ()
         releases |= {str(target.tensorflow): verdicts} if target.tensorflow else {}
@@ -51,7 +53,7 @@ def check_compatibility(
 
     home = Release.of(writer.oldest or writer.newest)
     result = Compatibility(
-        _target_summary(verdicts, writer, target) if verdicts else _range_summary(releases, writer),
+        _target_summary(verdicts, writer, target) if verdicts else _range_summary(releases, judge.uses, writer),
         writer,
         describe_consumer(target),
         releases,
@@ -95,7 +97,8 @@ def _everywhere(rulings: dict[Release, Rulings]) -> list[Blocker]:
     """The causes that no choice of release gets around, as the newest release meets them."""
     each = [[blocker for blockers in ruling.values() for blocker in blockers] for ruling in rulings.values()]
     shared = set.intersection(*({(blocker.code, blocker.op) for blocker in blockers} for blockers in each))
-    return [blocker for blocker in each[-1] if (blocker.code, blocker.op) in shared]
+    # The readers have already said which file is damaged.
+    return [blocker for blocker in each[-1] if (blocker.code, blocker.op) in shared and blocker.code != "incomplete"]
 
 
 def _tf_keras_advice(judge: Judge, target: Target, verdicts: Verdicts) -> Iterator[Finding]:
@@ -117,12 +120,16 @@ def _target_summary(verdicts: Verdicts, writer: Writer, target: Target) -> str:
     return f"{answer.capitalize()}: in {target}, {outcome.format(listed(uses))}. It was written by {writer.phrase}."
 
 
-def _range_summary(releases: dict[str, Verdicts], writer: Writer) -> str:
-    working, open_ = releases_with("yes", releases), releases_with("unknown", releases)
-    clauses = [f"works in TensorFlow {working}"] if working else []
-    clauses += [f"may work in TensorFlow {open_}"] if open_ else []
-    answer = f"It {', and '.join(clauses)}" if clauses else "No release can use all of it as it is"
-    return f"{answer}. It was written by {writer.phrase}."
+def _range_summary(releases: dict[str, Verdicts], uses: tuple[Use, ...], writer: Writer) -> str:
+    """A graph needs its tensors, so it speaks for both; Keras is another way in."""
+    clauses = []
+    for use in [use for use in uses if use != "read"] or uses:
+        answers = {name: Verdicts(**{use: verdicts.by_use()[use]}) for name, verdicts in releases.items()}
+        found = {"works": releases_with("yes", answers), "may work": releases_with("unknown", answers)}
+        outcome = " and ".join(f"{verb} in TensorFlow {span}" for verb, span in found.items() if span)
+        clauses.append(f"{USE_NAMES[use]} {outcome or 'fails in every release, as the file is'}")
+    sentence = "; ".join(clauses)
+    return f"{sentence[0].upper()}{sentence[1:]}. It was written by {writer.phrase}."
 
 
 def _unchecked(artifact: Artifact, target: Target) -> Iterator[str]:
