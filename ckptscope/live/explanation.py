@@ -28,8 +28,9 @@ def explain(
     unknown = sorted(variables if pair.comparison.structure_only else variables - known) if may_differ else []
 
     if changes:
-        cause = min(changes, key=lambda change: change.kind != "cause")
-        text = f"A change of structure explains it: {cause.node}, {change_text(cause)}."
+        causes = [change for change in changes if change.kind == "cause"] or changes
+        told = (change_text(c) + ("" if c.node == station.node else f" in {c.node}") for c in causes)
+        text = f"A change of structure explains it: {listed(told)}."
         return "structure", text + (f" It also reads weights that differ: {listed(read)}." if read else "")
     if read or unknown:
         which = f"it reads {listed(read)}, whose values differ" if read else f"it reads {listed(unknown)}"
