@@ -7,6 +7,7 @@ os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
     CKPTSCOPE_DEBUG="1",
     FSSPEC_GCS='{"token": "anon"}',
+    GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT="false",
     NO_GCE_CHECK="true",
     TF_CPP_MIN_LOG_LEVEL="3",
     TF_ENABLE_ONEDNN_OPTS="0",

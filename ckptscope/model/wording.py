@@ -76,7 +76,7 @@ def _as_operand(path: str) -> str:
 def output_beside(path: str, tag: str) -> str:
     """A name for a changed copy of `path`, as `model-cpu.h5` for `model.h5`. A URL's goes in the current folder."""
     if paths.is_url(path):
-        path = paths.basename(path)
+        path = paths.basename(path) or "model"
     elif paths.basename(path) in ("", ".", ".."):
         path = os.path.abspath(path)
     stem = re.sub(r"-\?{5}-of-\d{5}$", "", path.rstrip("/" + os.sep))

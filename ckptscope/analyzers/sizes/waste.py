@@ -15,9 +15,9 @@ from ckptscope.model.finding import Finding
 from ckptscope.model.location import CHECKPOINT_KINDS
 from ckptscope.model.tensor import Tensor
 from ckptscope.readers.discover import leftovers_in
-from ckptscope.readers.members import is_listable
+from ckptscope.readers.members import siblings
 from ckptscope.storage import paths
-from ckptscope.storage.files import CHUNK_BYTES, listing
+from ckptscope.storage.files import CHUNK_BYTES
 
 _NOTABLE_BYTES = 4096
 _NOTABLE_SHARE = 0.01
@@ -145,9 +145,9 @@ def _unreferenced(ledger: Ledger) -> Iterator[Finding]:
 
 
 def _leftovers(artifact: Artifact) -> Iterator[Finding]:
-    if artifact.kind not in CHECKPOINT_KINDS or not is_listable(folder := artifact.location.folder):
+    if artifact.kind not in CHECKPOINT_KINDS:
         return
-    if files := leftovers_in(folder, listing(folder)):
+    if files := leftovers_in(artifact.location.folder, siblings(artifact.path) or {}):
         size = sum(file.size for file in files)
         message = f"{wording.size(size)} beside it is temporary files of an interrupted save, such as {files[0].path}."
         fix = "Delete them once no training job writes to this folder."
