@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import redirect_stdout
-from typing import Any
+from typing import Any, TextIO
 
 import click
 
@@ -23,20 +23,19 @@ def _leaving_stdout_to_rows(run: Callable[..., int]) -> Callable[..., int]:
     def wrapper(**given: Any) -> int:
         if [given["jsonl"], given["csv"], given["as_json"] and _STDOUT].count(_STDOUT) > 1:
             raise click.UsageError("Only one of --json, --jsonl and --csv can have standard output.")
-        with redirect_stdout(sys.stderr if _STDOUT in (given["jsonl"], given["csv"]) else sys.stdout):
-            return run(**given)
+        stdout = sys.stdout
+        with redirect_stdout(sys.stderr if _STDOUT in (given["jsonl"], given["csv"]) else stdout):
+            return run(stdout=stdout, **given)
 
     return wrapper
 
 
-def _pipe(chunks: Iterator[bytes]) -> None:
-    assert sys.__stdout__
+def _pipe(chunks: Iterator[bytes], stdout: TextIO) -> None:
     try:
-        for chunk in chunks:
-            sys.__stdout__.buffer.write(chunk)
-        sys.__stdout__.flush()
+        stdout.buffer.writelines(chunks)
+        stdout.flush()
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.__stdout__.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stdout.fileno())
 
 
 @click.command("scan")
@@ -54,7 +53,7 @@ def _pipe(chunks: Iterator[bytes]) -> None:
 @click.option("--force", is_flag=True, help="Replace the tables of an earlier scan.")
 @_leaving_stdout_to_rows
 @reporting
-def command(root: str, jsonl: str | None, csv: str | None, **options: Any) -> ckptscope.Report[Any]:
+def command(root: str, jsonl: str | None, csv: str | None, stdout: TextIO, **options: Any) -> ckptscope.Report[Any]:
     """What is under this folder, bucket or archive, and is it sound?
 
     Counts no byte twice, and deletes nothing. One artifact's failure is a finding, and the scan goes on.
@@ -65,5 +64,5 @@ def command(root: str, jsonl: str | None, csv: str | None, **options: Any) -> ck
     with progress_bar("scan", unit=" artifacts") as progress:
         report = ckptscope.scan(root, jsonl=jsonl_file, csv=csv_file, progress=progress, **options)
     if _STDOUT in (jsonl, csv):
-        _pipe((tables.as_json_lines if jsonl == _STDOUT else tables.as_csv)(report.result))
+        _pipe((tables.as_json_lines if jsonl == _STDOUT else tables.as_csv)(report.result), stdout)
     return report

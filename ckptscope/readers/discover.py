@@ -150,16 +150,14 @@ def _contents(folder: Folder, files: dict[str, File]) -> dict[str, Content | Non
 
 def _bundles(folder: str, files: dict[str, File]) -> list[Location]:
     """Names are enough here, which spares a read for each checkpoint of a bucket."""
-    shards = defaultdict(list)
+    shards: dict[str, list[File]] = defaultdict(list)
     for name, file in files.items():
         if match := bundle.SHARD_SUFFIX.search(name):
             shards[name[: match.start()]].append(file)
-        elif (
-            name.endswith(".index")
-            and _lacks_first_shard(name, files)
-            and members.content_of(file) is Content.BUNDLE_INDEX
-        ):
-            shards.setdefault(name.removesuffix(".index"), [])
+    for name, file in files.items():
+        prefix = name.removesuffix(".index")
+        if prefix != name and prefix not in shards and members.content_of(file) is Content.BUNDLE_INDEX:
+            shards[prefix] = []
     return [
         Location(
             "bundle",
@@ -168,10 +166,6 @@ def _bundles(folder: str, files: dict[str, File]) -> list[Location]:
         )
         for name, data in shards.items()
     ]
-
-
-def _lacks_first_shard(index: str, files: dict[str, File]) -> bool:
-    return index.removesuffix(".index") + bundle.shard_suffix(0, 1) not in files
 
 
 def _v1_checkpoints(

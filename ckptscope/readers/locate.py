@@ -48,9 +48,9 @@ def _from_web(url: str) -> Location:
     if folder.state_files:
         return _choose(folder, folder.state_files[0])
     if stat(url) is None:
-        raise PathError(url, "no such file or checkpoint on the server")
+        raise PathError(paths.redact(url), "no such file or checkpoint on the server")
     cause = "is a web page, not a model file or a folder with a saved_model.pb or a state file; use a direct link"
-    raise PathError(url, cause, code="html-page")
+    raise PathError(paths.redact(url), cause, code="html-page")
 
 
 def _prefix_of(path: str) -> str:

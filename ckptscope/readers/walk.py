@@ -69,7 +69,7 @@ class _Walk:
     def __init__(self, root: str, exclude: Sequence[str], without: Sequence[str]) -> None:
         self._root = root
         self._patterns = [pattern.removeprefix("./").rstrip("/") for pattern in exclude]
-        self._inodes: set[tuple[int, int]] = set()
+        self._seen: set[object] = set()  # the inodes and real paths of files that have several names
         self._taken: set[str] = set()  # files in subfolders that a shard list above them owns
         self._taken.update(filter(None, map(self._inside, () if paths.is_url(root) else without)))
 
@@ -100,7 +100,7 @@ class _Walk:
 
     def _inside(self, link: str) -> str | None:
         """Where a link leads, if the walk gets there by itself."""
-        place, home = (os.path.realpath(paths.on_disk(path) or path) for path in (link, self._root))
+        place, home = _real(link), _real(self._root)
         if place != home and not place.startswith(os.path.join(home, "")):
             return None
         path = self._root
@@ -122,14 +122,16 @@ class _Walk:
             if file.path in counted:
                 return False
             counted.add(file.path)
-            if entry and entry.is_link and (target := self._inside(file.path)):
+            # A SavedModel's `variables` can be a link too.
+            first = folder.entries.get(paths.relative(file.path, folder.path).partition("/")[0])
+            is_linked = any(step and step.is_link for step in (first, entry))
+            if is_linked and (target := self._inside(file.path)):
                 targets.append(target)
                 return False
-            if entry and entry.inode:
-                if entry.inode in self._inodes:
-                    return False
-                self._inodes.add(entry.inode)
-            return True
+            names = {entry and entry.inode, _real(file.path) if is_linked else None} - {None}
+            is_first = self._seen.isdisjoint(names)
+            self._seen |= names
+            return is_first
 
         artifacts = []
         for location in folder.locations:
@@ -144,6 +146,10 @@ class _Walk:
         skipped = [p for p in folder.subfolders if (not self._inside(p) if p in links else _belongs_to_a_tool(p))]
         folder.subfolders = [path for path in folder.subfolders if path not in links and not _belongs_to_a_tool(path)]
         return Visit(folder, artifacts, None, skipped, targets)
+
+
+def _real(path: str) -> str:
+    return os.path.realpath(paths.on_disk(path) or path)
 
 
 def _belongs_to_a_tool(folder: str) -> bool:

@@ -7,21 +7,31 @@ from __future__ import annotations
 
 import posixpath
 import threading
-from collections import defaultdict
 from typing import NamedTuple
 
 from ckptscope.errors import PathError
 from ckptscope.storage import failures, files, paths
-from ckptscope.storage.archive_index import Member, read_members
+from ckptscope.storage.archive_index import MAX_ARCHIVE_MEMBERS, Member, read_members, too_many_members
 from ckptscope.storage.entry import Entry
 
 _ARCHIVES_KEPT = 4
 
 
+_Folder = dict[str, "Member | _Folder"]
+
+
 class _Archive(NamedTuple):
     entry: Entry  # of the archive itself, which shows when it has changed
-    members: dict[str, Member]
-    folders: dict[str, dict[str, Entry]]
+    top: _Folder
+
+    def find(self, name: str) -> Member | _Folder | None:
+        found: Member | _Folder | None = self.top
+        for step in filter(None, name.split("/")):
+            found = found.get(step) if isinstance(found, dict) else None
+        return found
+
+    def describe(self, found: Member | _Folder) -> Entry:
+        return Entry(0, True) if isinstance(found, dict) else Entry(found.size, False, self.entry.modified)
 
 
 _lock = threading.RLock()
@@ -30,14 +40,20 @@ _archives: dict[tuple[str, str], _Archive] = {}
 
 def _index(scheme: str, path: str, entry: Entry) -> _Archive:
     members = read_members(scheme, paths.redact(path), files.File(path, entry.size).read, entry.size)
-    folders: dict[str, dict[str, Entry]] = defaultdict(dict, {"": {}})
+    top: _Folder = {}
+    count = len(members)
     for name, member in members.items():
-        folder, last = posixpath.split(name)
-        folders[folder].setdefault(last, Entry(member.size, False, entry.modified))
-        while folder:
-            folder, last = posixpath.split(folder)
-            folders[folder][last] = Entry(0, True)
-    return _Archive(entry, members, dict(folders))
+        *above, last = name.split("/")
+        folder = top
+        for step in above:
+            if not isinstance(inner := folder.get(step), dict):
+                inner = folder[step] = {}
+                count += 1
+            folder = inner
+        folder.setdefault(last, member)
+        if count > MAX_ARCHIVE_MEMBERS:
+            raise too_many_members(paths.redact(path))
+    return _Archive(entry, top)
 
 
 def _open(url: str, *, look_again: bool) -> tuple[_Archive, str]:
@@ -60,20 +76,20 @@ def _open(url: str, *, look_again: bool) -> tuple[_Archive, str]:
 
 def stat(path: str) -> Entry | None:
     archive, name = _open(path, look_again=True)
-    folder, last = posixpath.split(name)
-    return archive.folders.get(folder, {}).get(last) if name else Entry(0, True)
+    return None if (found := archive.find(name)) is None else archive.describe(found)
 
 
 def listing(folder: str) -> dict[str, Entry]:
     archive, name = _open(folder, look_again=False)
-    return dict(sorted(archive.folders.get(name, {}).items()))
+    found = archive.find(name)
+    return {inner: archive.describe(found[inner]) for inner in sorted(found)} if isinstance(found, dict) else {}
 
 
 def read(path: str, offset: int, length: int) -> bytes:
     archive, name = _open(path, look_again=False)
-    if name not in archive.members:
+    if not isinstance(member := archive.find(name), Member):
         raise failures.vanished(path)
-    return archive.members[name].read(offset, length)
+    return member.read(offset, length)
 
 
 def forget() -> None:

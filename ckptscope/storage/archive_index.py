@@ -22,7 +22,8 @@ from ckptscope.storage.spool import Spool
 
 # Fresh optimizer slots are all zeros and pack very well, so the ratio counts only for large contents.
 MAX_ARCHIVE_INFLATION, ANY_INFLATION_BYTES = 100, 256 << 20
-MAX_ARCHIVE_MEMBERS = 500_000
+MAX_ARCHIVE_MEMBERS = 500_000  # folders included
+MAX_MEMBER_NAME = 4096
 _INFLATED_KEPT = 16
 _ZIP_HEADER = struct.Struct("<4s22xHH")
 _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
@@ -49,7 +50,9 @@ def read_members(scheme: str, path: str, read: Read, size: int) -> dict[str, Mem
     with _unpacking(path):
         for count, member in enumerate((_zip_members if scheme == "zip://" else _tar_members)(path, read, size)):
             if count >= MAX_ARCHIVE_MEMBERS:
-                raise LimitError(path, f"is past the limit of {MAX_ARCHIVE_MEMBERS:,} members")
+                raise too_many_members(path)
+            if len(member.name) > MAX_MEMBER_NAME:
+                raise LimitError(path, f"a member's name is past the limit of {MAX_MEMBER_NAME:,} characters")
             name = posixpath.normpath(member.name.replace("\\", "/")).lstrip("/")
             # The Finder adds a twin with its own metadata for each file that it packs.
             if (
@@ -60,6 +63,10 @@ def read_members(scheme: str, path: str, read: Read, size: int) -> dict[str, Mem
             ):
                 members[name] = member
     return members
+
+
+def too_many_members(path: str) -> LimitError:
+    return LimitError(path, f"is past the limit of {MAX_ARCHIVE_MEMBERS:,} members; unpack it first")
 
 
 @contextmanager

@@ -95,9 +95,10 @@ def find_file(path: str) -> File | None:
 
 def files_under(folder: str) -> Iterator[File]:
     """Every file in `folder` and below. Links to folders are not followed, since they can loop."""
-    for name, entry in listing(folder).items():
-        path = paths.join(folder, name)
+    pending = [(folder, Entry(0, is_folder=True))]
+    while pending:
+        path, entry = pending.pop()
         if not entry.is_folder:
             yield File(path, entry.size)
         elif not entry.is_link:
-            yield from files_under(path)
+            pending += [(paths.join(path, name), inner) for name, inner in reversed(listing(path).items())]

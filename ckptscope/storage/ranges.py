@@ -6,6 +6,8 @@ import threading
 from collections import Counter, deque
 from collections.abc import Callable
 
+from ckptscope.storage import paths
+
 BLOCK_BYTES = 1 << 20
 # Listing a file touches each block a few times at most, and then fetches no byte that it did not ask for.
 _READS_BEFORE_WHOLE_BLOCK = 8
@@ -37,6 +39,8 @@ class RecentRanges:
                 self._misses.clear()
             self._misses[path, block] += 1
             is_busy = self._misses[path, block] % (_READS_BEFORE_WHOLE_BLOCK + 1) == 0
+        # An index is always read whole, but from its end backwards.
+        is_busy = is_busy or paths.basename(path).endswith(".index")
         start = block * BLOCK_BYTES if is_busy else offset
         end = max(offset + length, start + BLOCK_BYTES if is_busy else 0)
         data = self._fetch(path, start, end - start)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from datetime import datetime
-from functools import lru_cache
 from typing import Any
 
 import fsspec
@@ -19,6 +20,26 @@ from ckptscope.storage.ranges import RecentRanges
 _BUCKET_SCHEMES = ("s3://", "s3a://", "gs://", "gcs://")
 _TIME_KEYS = ("LastModified", "mtime", "last_modified")
 _FOLDER = Entry(0, is_folder=True)
+_SECONDS_BEFORE_NEW_LOGIN = 5
+
+
+@dataclass
+class _Connection:
+    """One for all threads."""
+
+    system: Any
+    process: int = field(default_factory=os.getpid)
+    made: float = field(default_factory=time.monotonic)
+    has_failed: bool = False
+
+    @property
+    def is_spent(self) -> bool:
+        """Someone in a notebook may have corrected the login since. Many refusals in a row share one connection."""
+        is_old = time.monotonic() - self.made > _SECONDS_BEFORE_NEW_LOGIN
+        return self.process != os.getpid() or (self.has_failed and is_old)
+
+
+_connections: dict[str, _Connection] = {}
 
 
 def _open(url: str) -> tuple[Any, str]:
@@ -29,13 +50,12 @@ def _open(url: str) -> tuple[Any, str]:
         raise failures.failure(url, f"{scheme} takes its login from the environment, not from the URL", "bad-url")
     if not inner.strip("/"):
         raise failures.failure(url, "names no bucket", "bad-url")
-    return _bucket_system(scheme, os.getpid()), url.removeprefix(scheme).rstrip("/")
-
-
-@lru_cache
-def _bucket_system(scheme: str, process: int) -> Any:
-    """One for all threads. Kept listings would go stale, and would grow with the bucket."""
-    return fsspec.filesystem(scheme.removesuffix("://"), use_listings_cache=False, skip_instance_cache=True)
+    connection = _connections.get(scheme)
+    if connection is None or connection.is_spent:
+        # Kept listings would go stale, and would grow with the bucket.
+        system = fsspec.filesystem(scheme.removesuffix("://"), use_listings_cache=False, skip_instance_cache=True)
+        connection = _connections[scheme] = _Connection(system)
+    return connection.system, url.removeprefix(scheme).rstrip("/")
 
 
 @contextmanager
@@ -44,17 +64,16 @@ def _asking(url: str) -> Iterator[tuple[Any, str]]:
         with failures.explained(url):
             yield _open(url)
     except AccessError as error:
-        # Whoever now corrects the login or the endpoint in a notebook must get a new connection.
-        if error.code != "not-found":
-            _bucket_system.cache_clear()
+        if error.code != "not-found" and (connection := _connections.get(paths.split_url(url)[0])):
+            connection.has_failed = True
         raise
 
 
 def _entry(info: dict[str, Any]) -> Entry:
     if info["type"] == "directory":
         return _FOLDER
-    time = next((info[key] for key in _TIME_KEYS if info.get(key)), None)
-    seconds = time.timestamp() if isinstance(time, datetime) else time if isinstance(time, int | float) else None
+    stated = next((info[key] for key in _TIME_KEYS if info.get(key)), None)
+    seconds = stated.timestamp() if isinstance(stated, datetime) else stated if isinstance(stated, float) else None
     return Entry(int(info.get("size") or 0), False, seconds)
 
 
@@ -102,4 +121,4 @@ read = _recent.read
 
 def forget() -> None:
     _recent.forget()
-    _bucket_system.cache_clear()
+    _connections.clear()

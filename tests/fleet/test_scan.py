@@ -94,6 +94,18 @@ def test_links_count_once_and_never_loop(tmp_path):
     assert f"links to folders outside the scan ({root / 'out'})" in report.unchecked
 
 
+def test_exports_that_share_a_linked_folder(tmp_path):
+    saved = FORMATS / "tf222_module" / "saved"
+    shutil.copytree(saved, tmp_path / "2")
+    for name, target in {"1": tmp_path / "2", "3": saved, "4": saved}.items():
+        shutil.copytree(saved, tmp_path / name, ignore=shutil.ignore_patterns("variables"))
+        (tmp_path / name / "variables").symlink_to(target / "variables")
+    size = sum(map(len, files_of(saved / "variables").values()))
+    assert [(row.linked_bytes, row.health) for row in rows(tmp_path).values()] == [
+        (n, "whole") for n in (size, 0, 0, size)
+    ]
+
+
 def test_a_shard_that_two_lists_name_counts_once(tmp_path):
     shutil.copytree(FORMATS / "tf222_k3_sharded", tmp_path / "parts")
     text = (tmp_path / "parts" / "model.weights.json").read_text().replace('"model_', '"parts/model_')

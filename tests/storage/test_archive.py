@@ -111,6 +111,12 @@ def test_inflation_has_a_limit(tmp_path, monkeypatch, form):
     assert failure_of(ckptscope.open, url_of(archive, "model.h5")).code == "over-limit"
 
 
+def test_names_have_limits(tmp_path):
+    for number, names in enumerate([["a/" * 3000 + "b"], [f"{n}/" + "a/" * 2000 + "b" for n in range(300)]]):
+        (archive := tmp_path / f"{number}.zip").write_bytes(packed("stored.zip", dict.fromkeys(names, b"")))
+        assert failure_of(ckptscope.scan, archive).code == "over-limit"
+
+
 def test_each_mistake_has_its_own_message(tmp_path):
     archive = tmp_path / "gz.tar"
     assert failure_of(ckptscope.open, url_of(archive, "model.h5")).cause == "no such archive"
