@@ -4,6 +4,7 @@ from ckptscope.analyzers.audit.causes.explain import explain
 from ckptscope.analyzers.audit.loaders.choose import plan_restore
 from ckptscope.analyzers.audit.side import Side, declared
 from ckptscope.model.keras import KerasModel, SavedLayer
+from ckptscope.model.object_graph import assemble
 from ckptscope.readers.roles import keras_files, named
 
 
@@ -25,6 +26,16 @@ def hdf5(shapes, version="2.15.0"):
     side.keras = KerasModel("named", version, layers=tuple(saved))
     keras_files.classify(side.variables, side.keras)
     return side
+
+
+def in_order(*layers):
+    """A Sequential model in an object-based checkpoint."""
+    children = [{f"layer_with_weights-{at}": 1 + 2 * at for at in range(len(layers))}]
+    for at in range(len(layers)):
+        children += [{"kernel": 2 + 2 * at}, {}]
+    graph = assemble(children, {}, {2 + 2 * at: f"{name}/kernel" for at, name in enumerate(layers)})
+    keys = [node.variable.key for node in graph.nodes if node.variable]
+    return Side("file", {key: declared("file", key, "float32", (4, 4)) for key in keys}, graph)
 
 
 def causes(saved, model, **options):

@@ -8,12 +8,15 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from ckptscope.analyzers.audit.side import Side, is_essential, natural, unnumbered
+from ckptscope.errors import LimitError
 from ckptscope.formats.dtypes import Shape
 from ckptscope.model.keras import Config, child_layers, settings
 from ckptscope.model.object_graph import ObjectGraph
 from ckptscope.model.tensor import Tensor
 
 TOP_LEVEL = "top_level_model_weights"
+MAX_LAYER_OBJECTS = 1_000_000  # counted once for each layer that shares them
+_MOST_KINDS = 200  # that are tried for one place, which keeps the search linear
 _LISTED_LAYER = re.compile(r"(?:layers|_layer_checkpoint_dependencies)[/\\][^/]+|[^/]*")
 Item = TypeVar("Item")
 
@@ -49,13 +52,12 @@ def _trained_first(weights: list[Tensor]) -> list[Tensor]:
     return sorted(weights, key=lambda weight: weight.role != "weight")
 
 
-def _below(graph: ObjectGraph, start: int) -> Iterator[str]:
-    """The keys of a layer's variables, its own first."""
+def _below(graph: ObjectGraph, start: int) -> Iterator[int]:
+    """The nodes of a layer, its own variables first."""
     seen, pending = {0, start}, [start]
     while pending:
-        node = graph.nodes[pending.pop()]
-        if node.variable:
-            yield node.variable.key
+        yield (number := pending.pop())
+        node = graph.nodes[number]
         fresh = [child for child in dict.fromkeys(node.children.values()) if child not in seen]
         seen.update(fresh)
         pending += sorted(fresh, key=lambda child: not graph.nodes[child].variable)[::-1]
@@ -63,10 +65,13 @@ def _below(graph: ObjectGraph, start: int) -> Iterator[str]:
 
 def _of_objects(side: Side) -> list[Layer]:
     assert side.graph
-    layers = []
+    layers, visited = [], 0
     for edge, child in side.graph.nodes[0].children.items() if side.graph.nodes else ():
         if edge.startswith("layer_with_weights-"):
-            held = [side.variables[key] for key in _below(side.graph, child) if key in side.variables]
+            below = [side.graph.nodes[number].variable for number in _below(side.graph, child)]
+            if (visited := visited + len(below)) > MAX_LAYER_OBJECTS:
+                raise LimitError(side.path, f"its layers hold more than the limit of {MAX_LAYER_OBJECTS:,} objects")
+            held = [side.variables[own.key] for own in below if own and own.key in side.variables]
             if weights := _trained_first([tensor for tensor in held if is_essential(tensor)]):
                 layers.append(Layer(side.own_names[weights[0].name].partition("/")[0], weights))
     return layers
@@ -125,8 +130,10 @@ def _merged(
     queues: dict[Hashable, deque[Item]] = defaultdict(deque)
     for item in items:
         queues[kind(item)].append(item)
-    merged = []
+    waiting, merged = list(queues.values()), []
     for goal in wanted[: len(items)]:
-        waiting = [queue for queue in queues.values() if queue]
-        merged.append(next((queue for queue in waiting if signature(queue[0]) == goal), waiting[0]).popleft())
+        at = next((at for at, queue in enumerate(waiting[:_MOST_KINDS]) if signature(queue[0]) == goal), 0)
+        merged.append(waiting[at].popleft())
+        if not waiting[at]:
+            del waiting[at]
     return merged + [item for queue in queues.values() for item in queue]

@@ -98,6 +98,24 @@ def compare(result, live, raised, saved, before, after, forced=()):
     assert (live.missed_parameters, len(live.errors)) == (result.missed_parameters, len(result.errors))
 
 
+def check_shift(first, model, change, raised, *results):
+    """Whenever weights silently end up in a layer of another name, and only after a change of order, it is said."""
+    is_shifted = any(
+        np.array_equal(ours, theirs)
+        for giver in first.layers
+        for taker in model.layers
+        if giver.name != taker.name
+        for ours in taker.get_weights()
+        for theirs in giver.get_weights()
+    )
+    for result in results:
+        said = "shifted-weights" in {cause.code for cause in result.causes}
+        if change not in ("insert", "remove", "swap", "nest"):
+            assert not said
+        elif is_shifted and not raised and change != "nest":
+            assert said
+
+
 def graph_variables(tf, spec, scope, rng):
     v1, size = tf.compat.v1, WIDTH
     for layer in spec:
@@ -216,6 +234,8 @@ def test_by_object_graph(tf, tmp_path, library, seed):
     result = ckptscope.audit(saved, path).result
     compare(result, live, raised, stored(tf, saved), stored(tf, path), stored(tf, root.write(str(tmp_path / "after"))))
     assert set(live.restored) == set(result.restored)
+    if library != "module":
+        check_shift(roots[0].model, model, change, raised, result, live)
 
 
 HDF5_LOADERS = {
@@ -235,7 +255,7 @@ HDF5_LOADERS = {
 )
 def test_from_hdf5(tf, tmp_path, loader, seed):
     writer, reader, extension, options = HDF5_LOADERS[loader]
-    old, new, _ = specs(seed)
+    old, new, change = specs(seed)
 
     def save(model, library, name):
         path = str(tmp_path / name) + extension
@@ -249,3 +269,4 @@ def test_from_hdf5(tf, tmp_path, loader, seed):
     raised = raises(lambda: model.load_weights(saved, **options))
     result = ckptscope.audit(saved, path, **options).result
     compare(result, live, raised, stored(tf, saved), stored(tf, path), stored(tf, save(model, reader, "after")))
+    check_shift(first, model, change, raised, result, live)

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from ckptscope.analyzers.audit.loaders.choose import plan_restore
 from ckptscope.analyzers.audit.rename_fix import rename_fix
-from tests.audit_builders import by_name, causes, dense, hdf5
+from ckptscope.errors import LimitError
+from tests.audit_builders import by_name, causes, dense, hdf5, in_order
 
 
 def renames(saved, model):
@@ -89,6 +90,22 @@ def test_swapped_layers_load_without_an_error_and_are_caught():
     [cause] = causes(hdf5(dense("query", "key")), hdf5(dense("key", "query")))
     assert (cause.code, cause.severity) == ("shifted-weights", "warning")
     assert "of query go into key" in cause.detail
+
+
+def test_a_removed_layer_shifts_the_next_although_nothing_is_missed():
+    [cause] = causes(in_order("first", "second"), in_order("second"))
+    assert cause.headline.startswith("The model lacks 1 layer of the checkpoint (first), which shifts")
+
+
+def test_a_layer_at_the_end_shifts_nothing():
+    [cause] = causes(in_order("dense"), in_order("dense", "dense_1"))
+    assert cause.code == "layer-added" and "the files cannot tell" in cause.detail
+
+
+def test_layers_that_share_a_vast_object_are_refused(monkeypatch):
+    monkeypatch.setattr("ckptscope.analyzers.audit.layers.MAX_LAYER_OBJECTS", 3)
+    with pytest.raises(LimitError):
+        plan_restore(hdf5(dense("a", "b")), in_order("a", "b"))
 
 
 def test_numbers_from_an_earlier_build_are_no_shift():

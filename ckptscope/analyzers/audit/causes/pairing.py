@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
+from functools import lru_cache
 
 from ckptscope.analyzers.audit.plan import Plan
 from ckptscope.analyzers.audit.side import natural, path_of, unnumbered
@@ -24,14 +25,15 @@ _RETIRED = {
 }  # fmt: skip
 
 
+@lru_cache(maxsize=4096)
+def _respelled(part: str) -> str:
+    stem = part if part in _RETIRED else unnumbered(part)
+    return _RETIRED[stem] + part[len(stem) :] if stem in _RETIRED else re.sub(r"^Cell(\d+)$", r"cell_\1", part)
+
+
 def modern(path: list[str]) -> tuple[str, ...]:
     """The path as a later TensorFlow spells it."""
-
-    def respelled(part: str) -> str:
-        stem = part if part in _RETIRED else unnumbered(part)
-        return _RETIRED[stem] + part[len(stem) :] if stem in _RETIRED else re.sub(r"^Cell(\d+)$", r"cell_\1", part)
-
-    return tuple(filter(None, map(respelled, path)))
+    return tuple(filter(None, map(_respelled, path)))
 
 
 def _last(own_name: str) -> str:

@@ -65,18 +65,39 @@ def _comparable_names(plan: Plan) -> list[dict[str, str]]:
     ]
 
 
-def _strays(plan: Plan) -> list[tuple[Tensor, Tensor]]:
-    """Each variable that receives a value whose name and shape are those of another, with that other."""
+def _unique(names: dict[str, str]) -> dict[str, str]:
+    """The keys by name, without the names that repeat."""
+    uses = Counter(names.values())
+    return {name: key for key, name in names.items() if uses[name] == 1}
+
+
+def _strays(plan: Plan) -> dict[str, str]:
+    """The variables that get another's value, each with that saved key.
+
+    The sign is a name: the value's namesake is elsewhere in the model, or the variable's elsewhere in the checkpoint.
+    """
+    saved, model = plan.saved, plan.model
+    suspects = {
+        key: source
+        for key, (_, source, _) in plan.outcomes.items()
+        if source and saved.own_names[source] != model.own_names[key]
+        if plan.mechanism != "object_graph" or _POSITION.match(readable_key(key))
+    }
+    if not suspects:
+        return {}
     saved_names, model_names = _comparable_names(plan)
-    uses = Counter(saved_names.values()) + Counter(model_names.values())
-    owners = {name: plan.model.variables[key] for key, name in model_names.items() if uses[name] == 2}
-    strays = []
-    for key, (_, source, _) in plan.outcomes.items():
-        is_by_position = plan.mechanism != "object_graph" or _POSITION.match(readable_key(key))
-        owner = owners.get(saved_names.get(source, "")) if source and is_by_position else None
-        if source and owner and owner.name != key and owner.shape == plan.saved.variables[source].shape:
-            strays.append((plan.model.variables[key], owner))
-    return strays
+    in_saved, in_model = _unique(saved_names), _unique(model_names)
+    namesakes = {
+        (in_saved[name], in_model[name])
+        for name in in_saved.keys() & in_model.keys()
+        if saved.variables[in_saved[name]].shape == model.variables[in_model[name]].shape
+    }
+    givers, takers = {giver for giver, _ in namesakes}, {taker for _, taker in namesakes}
+    return {
+        key: source
+        for key, source in suspects.items()
+        if (source, key) not in namesakes and (source in givers or key in takers)
+    }
 
 
 def _extra(short: Sequence[Layer], long: Sequence[Layer]) -> list[Layer] | None:
@@ -118,6 +139,9 @@ def _event(added: list[Layer], removed: list[Layer]) -> str:
 def moved_layers(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
     if plan.mechanism in ("name", "layer_name") or plan.refusal not in (None, "layer_count"):
         return
+    strays = _strays(plan)
+    if not (strays or missed):
+        return
     stack, added, removed = _difference(plan)
     if plan.refusal:
         headline = f"{_event(added, removed)}." if added or removed else "The model and the file have different layers."
@@ -130,26 +154,26 @@ def moved_layers(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
     extra = added or removed
     is_in_middle = bool(extra) and extra != stack[len(stack) - len(extra) :]
     misfits = [tensor for tensor in missed if plan.outcomes[tensor.name].problem in ("shape", "count", "layer_failed")]
-    strays = _strays(plan)
     if not strays and not (is_in_middle and misfits):
         return
     if strays:
-        names = plan.model.own_names
-        moves = dict.fromkeys(
-            f"{_scope(names[owner.name])} go into {_scope(names[taker.name])}" for taker, owner in strays
-        )
+        olds, news = plan.saved.own_names, plan.model.own_names
+        moves = dict.fromkeys(f"{_scope(olds[source])} go into {_scope(news[key])}" for key, source in strays.items())
         detail = f"The saved weights of {'; those of '.join(list(moves)[:3])}{'; and so on' * (len(moves) > 3)}."
     else:
         detail = "Without that, all shapes agree."
-    involved = dict.fromkeys(
-        [*(tensor for pair in strays for tensor in pair), *misfits, *(w for layer in added for w in layer.weights)]
-    )
+    involved = dict.fromkeys([*strays, *keys(misfits), *keys(weight for layer in added for weight in layer.weights)])
+    if plan.mechanism != "layer_order":
+        # The layers that were pushed off the end.
+        involved |= dict.fromkeys(
+            keys(w for layer in stack if added for w in layer.weights if plan.outcomes[w.name].problem)
+        )
     headline = f"{_event(added, removed)}, which shifts" if extra else "The order of the layers differs, which moves"
     yield Cause(
         "shifted-weights",
         f"{headline} weights into the wrong layers.",
         f"{detail} This loader goes by position, and ignores names.",
-        keys(involved),
+        tuple(involved),
         _FIX,
         _ADVICE,
         "error" if any(map(is_essential, missed)) else "warning",
