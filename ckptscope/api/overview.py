@@ -121,6 +121,16 @@ def _about(artifact: Artifact, subject: Subject, target: Target, quick: bool, pr
     ]
 
 
+def _history(training: TrainingFolder, own: Location | None, quick: bool, progress: Progress) -> Report[Any]:
+    """The other reports have read the artifact's own values, and told its damage."""
+    is_alone = sum(map(len, training.series.values())) == 1
+    history = tell_history(training, (), quick or is_alone, progress)
+    told = ("unreadable-checkpoint", (own.path,) if own else ())
+    findings = tuple(finding for finding in history.findings if (finding.code, finding.subjects) != told)
+    unchecked = tuple(training.unchecked) if is_alone else history.unchecked
+    return make_report("history", training.path, Analysis(history.result, findings, unchecked))
+
+
 def overview_of(subject: Subject, target_tf: str | None, quick: bool, progress: Progress) -> Overview:
     target, reports = Target.parse(target_tf), []
     if location := subject.location:
@@ -132,5 +142,5 @@ def overview_of(subject: Subject, target_tf: str | None, quick: bool, progress: 
         else:
             reports += _about(artifact, subject, target, quick, progress)
     if (training := subject.training) and training.files:
-        reports.append(make_report("history", training.path, tell_history(training, (), quick, progress)))
+        reports.append(_history(training, location, quick, progress))
     return Overview(reports[0].path, reports, subject.unchecked)

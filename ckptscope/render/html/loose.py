@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+from ckptscope.formats.limits import MAX_RANK
 from ckptscope.model import wording
 from ckptscope.render.escaping import printable
 
@@ -59,7 +60,7 @@ class Loose:
 
     @property
     def text(self) -> str:
-        text = _spelled(self.value)
+        text = self.value if type(self.value) is str else _spelled(self.value)
         return printable(text if len(text) <= MAX_TEXT_CHARACTERS else text[:MAX_TEXT_CHARACTERS] + "…")
 
     @property
@@ -78,6 +79,8 @@ class Loose:
 
     @property
     def integer(self) -> int:
+        if type(self.value) is int and abs(self.value) <= _LARGEST_COUNT:
+            return self.value
         return int(max(-_LARGEST_COUNT, min(self.finite or 0, _LARGEST_COUNT)))
 
     @property
@@ -88,4 +91,4 @@ class Loose:
     def shape(self) -> str:
         if not isinstance(self.value, list):
             return ""
-        return wording.shape_text([None if size.finite is None else size.count for size in self])
+        return wording.shape_text([size if type(size) is int else None for size in self.value[:MAX_RANK]])

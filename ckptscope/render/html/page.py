@@ -19,7 +19,7 @@ from ckptscope.render.html.result import Verdict
 from ckptscope.render.html.sections import generic
 
 # In the order of the page. Any other command gets the generic section.
-_SECTIONS = ("verify", "sizes", "compat", "history", "audit", "scan", "show", "ls", "info")
+_SECTIONS = ("verify", "sizes", "compat", "history", "audit", "scan", "diff", "graph", "show", "ls", "info")
 _SCRIPTS = ("common.js", "table.js", "tiling.js", "treemap.js", "chart.js", "page.js")
 _MOST_FINDINGS = 200
 _KINDS = {"bundle": "checkpoint", "v1_checkpoint": "V1 checkpoint", "saved_model": "SavedModel"}
@@ -88,7 +88,7 @@ def _part(command: str, documents: Documents, most_rows: int | None) -> _Part:
     section.blocks = [_cut(block, most_rows) for block in section.blocks if not _is_empty(block)]
     summary, path = document["result"]["summary"].text, document["path"].text
     # The heading has the whole path.
-    summary = summary.replace(path, path.rpartition("/")[2] or path) if "/" in path else summary
+    summary = summary.replace(path, path.rpartition("/")[2] or path) if others and "/" in path else summary
     return _Part(module, section, Verdict(command, status_of(document, section.is_good), section.headline, summary))
 
 

@@ -1,9 +1,10 @@
 // The tree behind a treemap, and its rectangles.
 
 const MOST_LEVELS = 12;
+const REST_GROUPS = 12;
 
-function branch(name, parent) {
-  return { name, parent, children: [], byName: new Map(), bytes: 0, added: 0, leaves: 0, largest: 0, role: "" };
+function branch(name) {
+  return { name, children: [], byName: new Map(), bytes: 0, added: 0, leaves: 0, largest: 0, role: "" };
 }
 
 // A branch takes the role of its largest leaf.
@@ -15,11 +16,12 @@ function absorb(node, { bytes, added, leaves, largest, role }) {
 }
 
 function buildTree(leaves, roles, byRole) {
-  const root = branch("All", null);
+  const root = branch("All");
   for (const [path, role, bytes, added, detail] of leaves) {
     if (!bytes) continue;
-    // A label in brackets is no path.
-    const parts = path.startsWith("[") ? [path] : path.split("/");
+    // A label in brackets is no path, and the graph's own are plain enough without their opening words.
+    const label = /^\[(?:nodes in )?(.*?)\/?\]$/.exec(path);
+    const parts = label ? [label[1]] : path.split("/");
     const name = parts.splice(Math.min(parts.length, MOST_LEVELS) - 1).join("/");
     const leaf = { name, path, role, bytes, added, detail, leaves: 1, largest: bytes };
     const scopes = parts.map(part => part + "/");
@@ -28,13 +30,12 @@ function buildTree(leaves, roles, byRole) {
     absorb(node, leaf);
     for (const scope of scopes) {
       if (!node.byName.has(scope)) {
-        node.byName.set(scope, branch(scope, node));
+        node.byName.set(scope, branch(scope));
         node.children.push(node.byName.get(scope));
       }
       node = node.byName.get(scope);
       absorb(node, leaf);
     }
-    leaf.parent = node;
     node.children.push(leaf);
   }
   return root;
@@ -49,18 +50,30 @@ function entriesOf(node, notable, prefix = "") {
   });
 }
 
-// The largest entries, and one branch for all that are under `smallest` bytes or past `most`.
-function withRest(entries, parent, smallest, most) {
+function gathered(entries, name) {
+  const group = branch(name);
+  for (const { node, label } of entries) {
+    group.children.push({ ...node, name: label });
+    absorb(group, node);
+  }
+  return { node: group, label: name };
+}
+
+// The largest entries, and one branch for all that are under `smallest` bytes or past `most`. Where that branch
+// would be nearly everything, there are several, so that a few zooms reach any leaf.
+function withRest(entries, smallest, most) {
   entries.sort((a, b) => b.node.bytes - a.node.bytes);
-  const large = entries.slice(0, most).filter(({ node }, number) => !number || node.bytes >= smallest);
+  const large = entries.slice(0, most).filter(({ node }) => node.bytes >= smallest);
   const small = entries.slice(large.length);
   if (small.length < 2) return entries;
-  const rest = branch(`${numberText(small.length)} others`, parent);
-  for (const { node, label } of small) {
-    rest.children.push({ ...node, name: label, parent: rest });
-    absorb(rest, node);
+  const bytesOf = some => some.reduce((sum, { node }) => sum + node.bytes, 0);
+  if (bytesOf(small) < 2 * bytesOf(large)) return [...large, gathered(small, `${numberText(small.length)} others`)];
+  const size = Math.max(2, Math.ceil(small.length / REST_GROUPS));
+  for (let start = 0; start < small.length; start += size) {
+    const group = small.slice(start, start + size), rank = entries.length - small.length + start;
+    large.push(gathered(group, `no. ${numberText(rank + 1)}–${numberText(rank + group.length)} by size`));
   }
-  return [...large, { node: rest, label: rest.name }];
+  return large;
 }
 
 // The squarified layout of Bruls, Huizing and van Wijk, with tiles a little wide to suit their labels.

@@ -86,7 +86,7 @@ function drawTreemap(root, { leaves, roles: labels, groupings }) {
       outer = entriesOf(outer[0].node, Infinity, outer[0].label);
     }
     tiles = [];
-    for (const box of squarify(withRest(outer, view, outer.length > MOST_TILES ? 0 : smallest / 4, MOST_TILES), whole)) {
+    for (const box of squarify(withRest(outer, smallest / 4, MOST_TILES), whole)) {
       const isOpen = box.node.children && box.width > 70 && box.height > 2.2 * HEAD_HEIGHT;
       if (!isOpen) {
         addTile(box, false);
@@ -94,7 +94,7 @@ function drawTreemap(root, { leaves, roles: labels, groupings }) {
       }
       const inner = { x: box.x + 1, y: box.y + HEAD_HEIGHT + 1, width: box.width - 2, height: box.height - HEAD_HEIGHT - 2 };
       addTile({ ...box, x: inner.x, y: box.y + 1, width: inner.width, height: HEAD_HEIGHT }, true);
-      const entries = withRest(entriesOf(box.node, view.bytes * NOTABLE_SHARE), box.node, smallest, MOST_TILES);
+      const entries = withRest(entriesOf(box.node, view.bytes * NOTABLE_SHARE), smallest, MOST_TILES);
       for (const tile of squarify(entries, inner)) addTile({ ...tile, within: box.label }, false);
     }
     map.replaceChildren(...tiles.map(tile => tile.button));

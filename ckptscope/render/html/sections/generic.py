@@ -57,7 +57,7 @@ def _gather(title: str, value: Loose, facts: list[tuple[str, str]], tables: list
     if stored is None or stored in ("", [], {}):
         return
     if isinstance(stored, dict):
-        is_lookup = len(stored) > 1 and len({type(item) for item in stored.values()}) == 1
+        is_lookup = len(stored) > 1 and {type(item) for item in stored.values()} in ({int}, {dict})
         if is_lookup or len(stored) > MAX_COLUMNS:
             rows = [{"key": k} | (v if isinstance(v, dict) else {"value": v}) for k, v in stored.items()]
             tables.append((title, Loose(rows)))

@@ -105,7 +105,7 @@ def _headline(result: Loose) -> str:
         return "Diverged"
     curve = next(iter(result["curves"]), None)
     if curve is None:
-        return "No loss was logged" if not result["scalars"] else "Scalars were logged"
+        return "Logged scalars" if result["scalars"] else "No loss curve"
     first, last = (f"{curve[end].real or 0:.3g}" for end in ("first", "last"))
     return f"{curve['tag'].text} {first} → {last}"
 

@@ -32,7 +32,7 @@ def section(document: Loose, others: Documents) -> Section:
     leaves = [_leaf(artifact, root) for artifact in result["artifacts"]]
     ranked = sorted(zip(leaves, result["artifacts"], strict=True), key=lambda p: (p[0].role != "damaged", -p[0].bytes))
     rows = [{key: row[key].value for key in _COLUMNS} | {"path": leaf.name} for leaf, row in ranked]
-    total = result["total_bytes"].count or sum(leaf.bytes for leaf in leaves)
+    total = sum(leaf.bytes for leaf in leaves)
     return Section(
         "Artifacts",
         [
