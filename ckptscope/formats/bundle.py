@@ -262,12 +262,12 @@ def _read_lengths(data: PagedBytes, count: int) -> tuple[list[int], int]:
     return lengths, position
 
 
-def measure(rest: File, dtype: str, count: int | None) -> tuple[int, int] | None:
+def measure(rest: File, dtype: str, count: int | None, big_endian: bool) -> tuple[int, int] | None:
     """The size and the element count of the string or variant tensor that `rest` starts with, by its inner checksums.
 
     The count may be unknown. None if no such tensor starts there.
     """
-    ends = _string_ends(rest) if dtype == "string" else _variant_ends(rest)
+    ends = (_string_ends if dtype == "string" else _variant_ends)(rest, ">" if big_endian else "<")
     found = []
     with suppress(WireError, DamagedError):
         for end, number in ends:
@@ -277,25 +277,25 @@ def measure(rest: File, dtype: str, count: int | None) -> tuple[int, int] | None
     return found[-1] if found and count in (None, found[-1][1]) else None
 
 
-def _string_ends(rest: File) -> Iterator[tuple[int, int]]:
+def _string_ends(rest: File, order: str) -> Iterator[tuple[int, int]]:
     data, position, running, total = PagedBytes(rest.read, rest.size), 0, 0, 0
     for number in range(MAX_FILLED_STRINGS):
         if position + 4 + total > rest.size:
             return
-        if data[position : position + 4] == masked_bytes(running):
+        if data[position : position + 4] == struct.pack(order + "I", mask(running)):
             yield position + 4 + total, number
         length, position = read_varint(data, position)
-        running, total = crc32c(_widened([min(length, rest.size)], "<"), running), total + length
+        running, total = crc32c(_widened([min(length, rest.size)], order), running), total + length
 
 
-def _variant_ends(rest: File) -> Iterator[tuple[int, int]]:
+def _variant_ends(rest: File, order: str) -> Iterator[tuple[int, int]]:
     data, position, running = PagedBytes(rest.read, rest.size), 0, 0
     for number in itertools.count():
         yield position, number
         length, start = read_varint(data, position)
         if (position := start + length + 4) > rest.size:
             return
-        running = crc_of_chunks(rest.chunks(start, length), crc32c(struct.pack("<Q", length), running))
-        if data[position - 4 : position] != masked_bytes(running):
+        running = crc_of_chunks(rest.chunks(start, length), crc32c(struct.pack(order + "Q", length), running))
+        if (stored := data[position - 4 : position]) != struct.pack(order + "I", mask(running)):
             return
-        running = crc32c(masked_bytes(running), running)
+        running = crc32c(stored, running)

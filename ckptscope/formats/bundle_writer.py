@@ -37,6 +37,10 @@ def _encode_entry(entry: Entry) -> bytes:
     return encoded
 
 
+def _sizes(box: Box | None, shape: Shape) -> tuple[int, ...]:
+    return tuple([length for _, length in resolve(box, shape)])
+
+
 class BundleWriter:
     """One shard, in the order of the calls, then the index when the `with` block ends without an exception.
 
@@ -53,7 +57,10 @@ class BundleWriter:
         self._append(key, dtype, shape, chunks, None, box)
 
     def add_strings(self, key: bytes, shape: Shape, elements: Iterable[bytes], box: Box | None = None) -> None:
-        stored, crc = encode_strings(list(elements))
+        strings, sizes = list(elements), _sizes(box, shape)
+        if len(strings) != math.prod(sizes):
+            raise ValueError(f"{len(strings)} strings do not make a tensor of shape {sizes}")
+        stored, crc = encode_strings(strings)
         self._append(key, "string", shape, [stored], crc, box)
 
     def add_stored(
@@ -65,10 +72,12 @@ class BundleWriter:
     def _append(
         self, key: bytes, dtype: str, shape: Shape, chunks: Iterable[bytes], crc: int | None, box: Box | None
     ) -> None:
+        sizes = _sizes(box, shape)
+        if sizes == shape and math.prod(sizes):
+            box = None  # TensorFlow looks for a slice that covers everything under the plain key
         stored_key = key if box is None else slice_key(key, box)
-        if not key or stored_key in self._entries:
+        if not key or stored_key in self._entries or (key in self._entries and not self._entries[key].slices):
             raise ValueError(f"the key {key!r} is empty or was written already")
-        sizes = tuple(length for _, length in resolve(box, shape))
         offset, running = self._shard.tell(), 0
         try:
             for chunk in chunks:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ckptscope.analyzers.verify import bits, zeros
 from ckptscope.analyzers.verify.faults import WHOLE_FILE, Fault, Hit
@@ -12,6 +12,7 @@ from ckptscope.formats import crc_algebra, hdf5, json_file, line_endings, zip_ar
 from ckptscope.formats.dtypes import is_float
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.part import Part
+from ckptscope.model.role import TensorRole
 from ckptscope.readers.keras_h5 import Hdf5Source
 from ckptscope.readers.keras_zip import surviving_members, weights_member
 from ckptscope.storage.files import File
@@ -100,6 +101,15 @@ def trees_of(artifact: Artifact) -> dict[str, hdf5.Tree]:
     return {source.path: source.tree for source in sources if isinstance(source, Hdf5Source) and source.tree}
 
 
+def groups_above(names: Iterable[str]) -> set[str]:
+    return {name[:at] for name in names for at, char in enumerate(name) if char == "/"}
+
+
+def role_of(unlisted_name: str) -> TensorRole | None:
+    """Keras keeps the optimizer in a group of its own. Of other lost names, nothing can be said."""
+    return "optimizer" if (unlisted_name + "/").startswith(("optimizer_weights/", "optimizer/vars/")) else None
+
+
 def unlisted(artifact: Artifact) -> list[str]:
     """Datasets, or whole groups, that the file refers to and no longer has."""
     keras = artifact.keras
@@ -111,5 +121,5 @@ def unlisted(artifact: Artifact) -> list[str]:
     if artifact.kind == "keras_sharded_weights" and not artifact.is_whole:
         mapping = json_file.read_object(artifact.location.files[0], "the shard list").get("weight_map")
         broken += [group.lstrip("/") for group in mapping] if isinstance(mapping, dict) else []
-    named = {name[:at] for name in (*lost, *artifact.tensors) for at, char in enumerate(name + "/") if char == "/"}
+    named = {*lost, *artifact.tensors} | groups_above([*lost, *artifact.tensors])
     return lost + [path for path in dict.fromkeys(broken) if path and path not in named]

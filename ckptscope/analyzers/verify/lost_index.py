@@ -51,11 +51,15 @@ def shards_of(artifact: Artifact) -> list[File]:
     return [found.get(n) or File(paths.with_suffix(prefix, bundle.shard_suffix(n, count)), 0) for n in range(count)]
 
 
-def plan_of(artifact: Artifact) -> plans.Plan | None:
+def plans_of(artifact: Artifact) -> list[plans.Plan]:
     """From its index if that is intact, else from a graph."""
     if (part := index_part(artifact)) and not part.error:
-        return plans.from_index(artifact.path, bundle.read_index(part.file))
-    return next(filter(None, map(plans.from_graph, artifact.graphs)), None)
+        return [plans.from_index(artifact.path, bundle.read_index(part.file))]
+    return _plans_of_graphs(artifact)
+
+
+def _plans_of_graphs(artifact: Artifact) -> list[plans.Plan]:
+    return [plan for graph in artifact.graphs for plan in plans.from_graph(graph)]
 
 
 def replace_index(
@@ -74,17 +78,15 @@ def replace_index(
     is_legible = not discard and part.state != "absent" and not part.is_placeholder
     index = bundle.read_index(part.file) if is_legible else bundle.Index(None, [], [])
     survivors = rebuild.from_survivors(index, shards)
-    if like:
-        if not (plan := plan_of(like)):
-            raise UsageError(like.path, "has neither an intact index nor a graph with a saver, so it tells no layout")
-    else:
-        plan = next(filter(None, map(plans.from_graph, artifact.graphs)), None)
+    candidates = plans_of(like) if like else _plans_of_graphs(artifact)
+    if like and not candidates:
+        raise UsageError(like.path, "has neither an intact index nor a graph with a saver, so it tells no layout")
     misfit = None
-    if plan:
+    for plan in sorted(candidates, key=lambda plan: len(plan.shards) != len(shards)):
         try:
             return _as_index(part, rebuild.from_plan(plan, survivors, index.doubtful, shards), plan.source)
         except DamagedError as error:
-            misfit = error
+            misfit = misfit or error
     if _is_complete(survivors, shards) and not like:
         return _as_index(part, survivors, None)
     fault.like = None if like else next(_fitting_siblings(neighbours, survivors, index, shards), None)

@@ -12,7 +12,7 @@ from ckptscope.formats.dtypes import Shape, dtype_name, shape_of
 from ckptscope.formats.schema import Message
 from ckptscope.formats.slices import WHOLE_AXIS, Box, resolve, slice_key
 from ckptscope.model.graph import Graph, attribute, node_name
-from ckptscope.model.object_graph import ATTRIBUTES, OPTIMIZER_SLOT, escape
+from ckptscope.model.object_graph import ATTRIBUTES, OBJECT_GRAPH_KEY, OPTIMIZER_SLOT, escape
 from ckptscope.model.saver import saved_entries
 
 
@@ -52,10 +52,14 @@ def from_index(path: str, index: bundle.Index) -> Plan:
     return Plan(path, shards, bool(index.header and index.header.big_endian), (1 << widest_gap.bit_length()) - 1)
 
 
-def from_graph(graph: Graph) -> Plan | None:
-    """Each save op writes one shard, in the order of its inputs."""
+def from_graph(graph: Graph) -> list[Plan]:
+    """Each save op writes one shard, in the order of its inputs. Several plans are alternatives."""
     shards = list(_of_functions(graph) if graph.meta and graph.meta.object_graph_def.nodes else _of_saver(graph))
-    return Plan(graph.file.file.path, shards) if shards else None
+    layouts = [shards] if shards else []
+    if len(shards) == 2 and [item.key for item in shards[1]] == [OBJECT_GRAPH_KEY.encode()]:
+        # Up to 2.2, the function saves the object graph apart, but the export itself was saved by device.
+        layouts += [[shards[0] + shards[1]], shards[::-1]]
+    return [Plan(graph.file.file.path, layout) for layout in layouts]
 
 
 def _item(key: str, spec: str, dtype: str, shape: Shape | None) -> Item:

@@ -50,6 +50,7 @@ def from_plan(plan: Plan, survivors: Rebuilt, doubtful: frozenset[bytes], shards
         raise _misfit(plan, f"it has {wording.counted(len(plan.shards), 'shard')}, and the data has {len(shards)}")
     known = {entry.key: entry for entry in survivors.entries if not entry.slices}
     big_endian = survivors.header.big_endian or plan.big_endian
+    plan = plan._replace(big_endian=big_endian)
     entries: dict[bytes, bundle.Entry] = {}
     unverified = set()
     for number, (items, file) in enumerate(zip(plan.shards, shards, strict=True)):
@@ -102,10 +103,14 @@ def _place(
                     raise _misfit(plan, f"it does not tell the shape of {_name(item.key)}")
                 sizes = (rows, *(item.shape or ())[1:])
             size = _volume(sizes) * width
-        elif measured := bundle.measure(rest, item.dtype, None if sizes is None else _volume(sizes)):
+        elif measured := bundle.measure(rest, item.dtype, None if sizes is None else _volume(sizes), plan.big_endian):
             size, count = measured
             is_scalar = count == 1 and not item.key.endswith(_TABLE_COLUMNS) and not item.shape
-            sizes = sizes if sizes is not None else () if is_scalar else (count,)
+            if sizes is None:
+                row = (item.shape or ())[1:]
+                sizes = () if is_scalar else (count // (_volume(row) or 1), *row)
+            if _volume(sizes) != count:
+                raise _misfit(plan, f"it gives {_name(item.key)} a shape that its elements do not fill")
         else:
             raise _misfit(plan, f"{file.name} does not have {_name(item.key)} where it should be, at byte {position:,}")
         rows = sizes[0] if sizes and item.key.endswith(b"-keys") else None

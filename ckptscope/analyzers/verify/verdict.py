@@ -93,7 +93,9 @@ def _damaged(exam: Examination) -> list[DamagedTensor]:
         pieces = [hit.piece for _, hit in own if hit.piece]
         ranges = list(dict.fromkeys(ByteRange(p.file.path, p.file.base + p.offset, p.length) for p in pieces))
         tensor = exam.best.tensors.get(name)
-        label, role, size = (tensor.label, tensor.role, tensor.nbytes) if tensor else (name, None, None)
+        label, role, size = (
+            (tensor.label, tensor.role, tensor.nbytes) if tensor else (name, containers.role_of(name), None)
+        )
         file, offset, length = ranges[0] if ranges else (None, None, None)
         rows.append(
             DamagedTensor(

@@ -11,6 +11,7 @@ from ckptscope.analyzers.verify.graphs import FINGERPRINT
 from ckptscope.formats.bundle import encode_variants
 from ckptscope.formats.bundle_writer import BundleWriter
 from ckptscope.model.object_graph import ATTRIBUTES, OBJECT_GRAPH_KEY
+from ckptscope.model.saver import saved_entries
 from ckptscope.model.tensor import Tensor
 from ckptscope.readers.bundle import BundleSource
 from ckptscope.readers.v1 import V1Source
@@ -90,8 +91,11 @@ def _write_bundle(decisions: dict[str, Decision], prefix: Path, meter: Meter) ->
 def write_checkpoint(exam: Examination, decisions: dict[str, Decision], path: Path, meter: Meter) -> None:
     """Always V2, which every TensorFlow since 0.12 restores through the same calls as V1."""
     _write_bundle(decisions, path, meter)
+    saved = {entry.key for graph in exam.best.graphs for entry in saved_entries(graph)}
+    # Data that was paired with another model's index has nothing to do with this graph.
+    is_foreign = any(fault.code == "mismatched-files" for fault in exam.faults) and saved != decisions.keys()
     for part in exam.best.parts:
-        if part.purpose == "graph" and not part.error and part.file.name.endswith(".meta"):
+        if part.purpose == "graph" and not part.error and part.file.name.endswith(".meta") and not is_foreign:
             meter.write(Path(f"{path}.meta"), part.file.chunks())
 
 

@@ -71,6 +71,9 @@ def _reserve(root: h5py.File, tensor: Tensor) -> int | None:
     dtype = numpy_dtype(tensor.dtype)
     # Keras stores the narrow floats as opaque bytes, with the dtype in an attribute.
     stored = dtype if dtype.type.__module__ == "numpy" else np.dtype(f"V{dtype.itemsize}")
+    if not tensor.shape:  # h5py drops the settings below for a scalar
+        root.create_dataset(tensor.name, data=tensor.read().view(stored))
+        return None
     settings = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
     settings.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
     settings.set_fill_time(h5py.h5d.FILL_TIME_NEVER)

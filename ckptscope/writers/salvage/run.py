@@ -8,11 +8,13 @@ from pathlib import Path
 from ckptscope.analyzers.verify.examination import Examination, examine
 from ckptscope.analyzers.verify.sweep import sweep
 from ckptscope.errors import OutputError, UnsupportedError
+from ckptscope.formats.crc import crc_of_chunks
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Analysis
 from ckptscope.model.location import CHECKPOINT_KINDS, Kind
 from ckptscope.model.progress import Progress, silent
+from ckptscope.model.tensor import Tensor
 from ckptscope.readers.opening import open_path
 from ckptscope.storage.output import check_output, staged
 from ckptscope.writers.rewrite.output.copying import Meter
@@ -60,13 +62,20 @@ def _output_kind(best: Artifact) -> Kind:
     return "bundle" if best.kind in CHECKPOINT_KINDS or has_no_graph else best.kind
 
 
+def _crc(tensor: Tensor) -> int:
+    return crc_of_chunks(tensor.chunks() if tensor.is_numeric else tensor.strings())
+
+
 def _check(path: str, decisions: dict[str, Decision], output: str) -> None:
-    written = open_path(path).tensors
-    whole = [name for name, (row, portions) in decisions.items() if portions and row.status != "lost"]
-    wrong = [name for name in whole if name not in written]
-    wrong += [
-        failure.tensor.name for failure in sweep([written[n] for n in whole if n in written], None, silent).failures
-    ]
+    """A bundle is held to its own checksums, which came from the input. Any other format is held to the input."""
+    artifact = open_path(path)
+    whole = {name: portions[0].tensor for name, (row, portions) in decisions.items() if row.status != "lost"}
+    written = [artifact.tensors[name] for name in whole if name in artifact.tensors]
+    wrong = [name for name in whole if name not in artifact.tensors]
+    if artifact.bundle_header:
+        wrong += [failure.tensor.name for failure in sweep(written, None, silent).failures]
+    else:
+        wrong += [tensor.name for tensor in written if _crc(tensor) != _crc(whole[tensor.name])]
     if wrong:
         raise OutputError(output, f"did not read back as it was written, at {wording.listed(wrong)}; nothing was kept")
 

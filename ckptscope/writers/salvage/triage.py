@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import NamedTuple
 
-from ckptscope.analyzers.verify.containers import trees_of
+from ckptscope.analyzers.verify import containers
 from ckptscope.analyzers.verify.examination import Examination
 from ckptscope.analyzers.verify.faults import odds
 from ckptscope.analyzers.verify.sweep import sweep
 from ckptscope.analyzers.verify.verdict import cause_in_words
-from ckptscope.formats.slices import Box
+from ckptscope.formats.slices import Box, resolve
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.progress import silent
 from ckptscope.model.tensor import Piece, Tensor
@@ -34,9 +34,13 @@ def row_for(tensor: Tensor, status: Status, detail: str) -> SalvagedTensor:
     return SalvagedTensor(tensor.name, tensor.label, tensor.role, tensor.nbytes, status, detail)
 
 
+def _is_slice(tensor: Tensor, piece: Piece) -> bool:
+    return piece.box is not None and sliced.volume(resolve(piece.box, tensor.shape)) < tensor.elements
+
+
 def _portions(tensor: Tensor) -> tuple[Portion, ...]:
     """Slices stay slices, so that the same partitioned variables restore from the output."""
-    is_sliced = len(tensor.pieces) > 1 and tensor.pieces[0].box is not None
+    is_sliced = bool(tensor.pieces) and all(_is_slice(tensor, piece) for piece in tensor.pieces)
     return tuple(Portion(tensor, piece) for piece in tensor.pieces) if is_sliced else (Portion(tensor),)
 
 
@@ -50,7 +54,10 @@ def triage(exam: Examination, donor: Artifact | None, *, repair_bits: bool, keep
             causes.setdefault(name, cause_in_words(fault.code))
             if fault.guesses and not repair_bits:
                 bad[name].add(piece)
-    decisions = {name: Decision(SalvagedTensor(name, name, None, None, "lost", causes[name])) for name in exam.unlisted}
+    decisions = {
+        name: Decision(SalvagedTensor(name, name, containers.role_of(name), None, "lost", causes[name]))
+        for name in exam.unlisted
+    }
     # A zip has one checksum for all weights, so a guess at one bit leaves all of them in the same doubt.
     shared = sum(g.chance for fault in exam.faults for g in fault.guesses) if exam.best.kind == "keras_zip" else 0
     for name, tensor in exam.best.tensors.items():
@@ -63,7 +70,13 @@ def triage(exam: Examination, donor: Artifact | None, *, repair_bits: bool, keep
             chance = exam.guessed.get(name, shared)
             decisions[name] = Decision(_kept(tensor, exam, causes.get(name), chance, repair_bits), _portions(tensor))
     if donor:
-        decisions.update(_filled(exam, decisions, bad, donor))
+        filled = _filled(exam, decisions, bad, donor)
+        groups = {*(donor.keras.attributes if donor.keras else ())} - donor.tensors.keys()
+        for group in (groups - containers.groups_above(donor.tensors.keys() - filled.keys())).intersection(
+            exam.unlisted
+        ):
+            del decisions[group]
+        decisions.update(filled)
     return dict(sorted(decisions.items()))
 
 
@@ -82,8 +95,9 @@ def _kept(tensor: Tensor, exam: Examination, cause: str | None, chance: float, r
 
 def _good_slices(tensor: Tensor, bad: set[Piece | None]) -> dict[Box | None, Portion]:
     """None in `bad` says that slices are lacking, not that those that are there are wrong."""
-    is_sliced = len(tensor.pieces) > 1 or not sliced.covers(tensor)
-    return {p.box: Portion(tensor, p) for p in tensor.pieces if is_sliced and p.box is not None and p not in bad}
+    return {
+        piece.box: Portion(tensor, piece) for piece in tensor.pieces if _is_slice(tensor, piece) and piece not in bad
+    }
 
 
 def _lost(tensor: Tensor, bad: set[Piece | None], cause: str, keep_slices: bool) -> Decision:
@@ -103,7 +117,7 @@ def lacks_names(exam: Examination) -> bool:
         unread = {part.path for part in exam.best.parts if part.purpose == "table" and part.error}
         unread -= {piece.file.path for tensor in exam.best.tensors.values() for piece in tensor.pieces}
         return bool(unread) and not exam.best.graphs
-    trees = trees_of(exam.best).values()
+    trees = containers.trees_of(exam.best).values()
     holders = sum(part.purpose == "container" for part in exam.best.parts)
     return len(trees) < holders or any(tree.broken for tree in trees)
 

@@ -32,6 +32,7 @@ MODULE = Sample("tf222_module", "saved")
 H5 = Sample("tf222_k3_formats", "model.h5")
 WEIGHTS_H5 = Sample("tf222_k3_formats", "model.weights.h5")
 KERAS = Sample("tf222_k3_formats", "model.keras")
+KERAS_2 = Sample("tf222_k2_formats", "model.keras")
 KERAS_DIR = Sample("tf222_k3_formats", "unzipped")
 KERAS_SHARDS = Sample("tf222_k3_sharded", "model.weights.json")
 VARIABLES = "/variables/variables"
@@ -138,7 +139,7 @@ CASES = {
     "h5 is an LFS pointer": (H5, "", d.lfs_pointer, "git-lfs-pointer", 0, None),
     "h5 all zeros": (H5, "", lambda data: bytes(len(data)), "zeroed", 0, None),
     "keras weight flipped": (KERAS, "", in_a_weight(KERAS, d.flipped), "flipped-bit", 1, ALL),
-    "keras weight zeroed": (KERAS, "", in_a_weight(KERAS, lambda at: d.zeroed(at, 32)), "zeroed", 1, SOME),
+    "keras weight zeroed": (KERAS_2, "", in_a_weight(KERAS_2, lambda at: d.zeroed(at, 64)), "zeroed", 1, SOME),
     "keras config flipped": (KERAS, "", d.flipped(b"Dense", 1), "flipped-bit", 0, ALL),
     "keras with CRLF": (KERAS, "", d.crlf, "line-endings", SOME, ALL),
     "keras cut": (KERAS, "", d.cut(0.8), "cut-short", SOME, SOME),

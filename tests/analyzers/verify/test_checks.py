@@ -141,7 +141,7 @@ def test_pairs_that_a_converter_spared_are_found_tensor_by_tensor(tmp_path):
 
     arrays = {
         "a": b"1\n2\r\n3\n",
-        "b": b"\r\n\n\r\n.\r",
+        "b": b"\r\n\n.\r",
         "c": b"\n4",
         "d": b"\r\n" * 3 + b"\n",
         "e": b"after\nthe lost one",
@@ -165,7 +165,7 @@ def test_an_appended_byte_is_a_warning_but_alignment_is_not(tmp_path):
     report = ckptscope.verify(prefix)
     assert (codes(report), report.exit_status()) == ({"trailing-bytes"}, 0)
     assert codes(ckptscope.verify(d.run_salvage_fix(report.findings[0])["output"])) == set()
-    assert codes(ckptscope.verify(FORMATS / "tf222_aligned")) == set()
+    assert codes(verify_artifact(ckptscope.open(FORMATS / "tf222_aligned"))) == set()
 
 
 def test_a_flip_in_the_footers_padding_is_harmless(tmp_path):

@@ -8,7 +8,7 @@ import pytest
 import ckptscope
 from ckptscope.model.object_graph import OBJECT_GRAPH_KEY
 from tests import damage as d
-from tests.support import FORMATS, SHARD, codes, truth_rows
+from tests.support import COMPAT, FORMATS, SHARD, codes, truth_rows
 
 SERIES = FORMATS / "tf115_series"
 
@@ -102,7 +102,7 @@ WITH_GRAPH = [
 ]
 
 
-@pytest.mark.parametrize("path", WITH_GRAPH)
+@pytest.mark.parametrize("path", [path for path in WITH_GRAPH if "tables" not in path])
 def test_a_lost_index_is_rebuilt_from_the_graph(path, tmp_path):
     folder, _, rest = path.partition("/")
     given = d.copy_sample(folder, tmp_path / "run") / rest
@@ -146,6 +146,19 @@ def test_a_layout_that_does_not_fit_is_refused(how, series, tmp_path):
     assert "layout-misfit" in d.errors(report)
     assert report.result.output is None
     assert not list(tmp_path.glob("out*"))
+
+
+def test_a_graph_does_not_tell_the_size_of_a_table(tmp_path):
+    prefix = d.copy_sample("tf113_tables_iterator", tmp_path / "run") / "model.ckpt"
+    d.change(f"{prefix}.index", d.removed)
+    assert "dense_table-keys" in d.finding(ckptscope.salvage(prefix, tmp_path / "out"), "layout-misfit").message
+
+
+def test_an_early_export_whose_function_saves_in_two_parts(tmp_path):
+    original = next(COMPAT.glob("2.1/*_module"))
+    d.change(d.copy_sample(original, tmp_path / "saved") / "variables/variables.index", d.removed)
+    ckptscope.salvage(tmp_path / "saved", tmp_path / "out")
+    assert d.values(tmp_path / "out") == d.values(original)
 
 
 def test_a_graph_is_no_evidence_for_a_cut_shard(series, tmp_path):
