@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from ckptscope import __version__
 from ckptscope.api.open import PathLike
 from ckptscope.api.overview import Overview, find_subject, overview_of
 from ckptscope.api.result import Report, make_report
@@ -51,7 +52,7 @@ def report(
         check_output(target, inputs, force)
         overview = overview_of(subject, target_tf, quick, progress)
         documents = [one.to_dict() for one in overview.reports]
-    page = render_page(documents, title=title, unchecked=overview.unchecked)
+    page = render_page(documents, version=__version__, title=title, unchecked=overview.unchecked)
     with staged(target, inputs, force) as draft:
         size = Path(draft).write_bytes(page.html.encode())
     summary = f"Wrote {target}, {wording.size(size)}. It opens in any browser, offline."

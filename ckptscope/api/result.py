@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
+from ckptscope import __version__
 from ckptscope.errors import UsageError
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import SEVERITIES, Analysis, Finding, Severity
@@ -63,7 +64,7 @@ class Report(Generic[Result]):
     def _repr_html_(self) -> str:
         from ckptscope.render.html.notebook import notebook_html
 
-        return notebook_html(self.to_dict(), self.to_text())
+        return notebook_html(self.to_dict(), self.to_text(), __version__)
 
 
 def make_report(command: str, path: str, analysis: Analysis[Result], *artifacts: Artifact) -> Report[Result]:

@@ -11,7 +11,7 @@ from ckptscope.formats.json_file import parse_object
 from ckptscope.formats.sniff import sniff
 from ckptscope.storage.files import File
 
-MAX_SAVED_REPORT_BYTES = 256 << 20
+MAX_SAVED_REPORT_BYTES = 128 << 20
 _OPENING = re.compile(rb'"(schema|command|reclaimable_bytes)"\s*:')
 
 

@@ -10,7 +10,7 @@ from ckptscope.analyzers.history.learning_rate import learning_rate
 from ckptscope.analyzers.history.movement import Values, read_values
 from ckptscope.analyzers.history.result import Checkpoint, Layer
 from ckptscope.analyzers.listing import natural
-from ckptscope.analyzers.step import step_of
+from ckptscope.analyzers.step import FROM_NAME, step_of
 from ckptscope.errors import CkptscopeError
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
@@ -18,9 +18,6 @@ from ckptscope.model.finding import Finding
 from ckptscope.model.location import Location
 from ckptscope.readers.opening import open_location
 from ckptscope.storage.files import stat
-
-# How a name-based save's step is spelled when only its name gives it.
-_FROM_NAME = "the file name"
 
 
 @dataclass
@@ -35,7 +32,7 @@ class Series:
 def _with_step(row: Checkpoint, artifact: Artifact) -> Checkpoint:
     """A counter comes first. Adam's powers come before the name, whose number may be an epoch."""
     stored = step_of(artifact)
-    adam = adam_step(artifact) if stored is None or stored.source == _FROM_NAME else None
+    adam = adam_step(artifact) if stored is None or stored.source == FROM_NAME else None
     if adam and adam.is_exact:
         return row._replace(step=adam.step, step_source=adam.evidence)
     if stored and (adam is None or stored.value >= adam.step):

@@ -10,9 +10,9 @@ from ckptscope.render.html.page import render_page
 MAX_NOTEBOOK_ROWS = 2000  # of each table, since a notebook stores its outputs
 
 
-def notebook_html(document: dict[str, Any], text: str) -> str:
+def notebook_html(document: dict[str, Any], text: str, version: str) -> str:
     """The page in a frame that cannot reach the notebook, then the text, for viewers that strip frames."""
-    page = render_page([document], most_rows=MAX_NOTEBOOK_ROWS).html
+    page = render_page([document], version=version, most_rows=MAX_NOTEBOOK_ROWS).html
     return (
         '<div style="height:560px;resize:vertical;overflow:hidden">'
         f'<iframe title="ckptscope {escape(document["command"])}" sandbox="allow-scripts" '

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import jinja2
 
-from ckptscope import __version__
 from ckptscope.render.html.blocks import Block, Documents, Section, Strip, Table
 from ckptscope.render.html.findings import findings_of, status_of
 from ckptscope.render.html.loose import Loose
@@ -59,7 +58,6 @@ def _template() -> jinja2.Template:
             # The page's policy lets this one script run, and nothing be fetched.
             "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
             "style": _asset("page.css") + _asset("blocks.css"),
-            "version": __version__,
             "kind_of": lambda block: type(block).__name__.lower(),
         },
     )
@@ -100,7 +98,12 @@ def _identity(info: Loose) -> list[str]:
 
 
 def render_page(
-    stored: Sequence[Any], *, title: str | None = None, unchecked: Sequence[str] = (), most_rows: int | None = None
+    stored: Sequence[Any],
+    *,
+    version: str = "",
+    title: str | None = None,
+    unchecked: Sequence[str] = (),
+    most_rows: int | None = None,
 ) -> Rendered:
     """`stored` are parsed JSON documents, each of another command. The first one's path names the page."""
     documents = {document["command"].text: document for document in map(Loose, stored)}
@@ -114,6 +117,7 @@ def render_page(
         title=Loose(title).text or Loose(stored[0])["path"].text,
         command=order[0] if len(order) == 1 else "report",
         identity=_identity(documents.get("info", Loose(None))["result"]),
+        version=version,
         cards=cards,
         parts=[part for part in parts if part.section.blocks],
         problems=[finding for finding in findings[:_MOST_FINDINGS] if finding.severity != "note"],

@@ -17,7 +17,7 @@ from ckptscope.model.role import TensorRole
 from ckptscope.storage.output import check_output, staged
 from ckptscope.writers.export.copying import Copier
 from ckptscope.writers.export.plan import CASTS, CONTAINERS, Format, LeftOut, Plan, Request, choose, make_plan
-from ckptscope.writers.export.soundness import require_sound, unchecked_values
+from ckptscope.writers.export.soundness import damaged_input, require_sound, unchecked_values
 
 
 class Exported(NamedTuple):
@@ -146,7 +146,5 @@ def export_tensors(
     except _Refusal as refusal:
         why, finding = refusal.why, refusal.finding
     except DamagedError as error:
-        fix = wording.command("salvage", artifact.path, "-o", wording.output_beside(artifact.path, "salvaged"))
-        message = f"{error}. Salvage what is sound, and export that."
-        why, finding = f"{artifact.path} is damaged", Finding("damaged-input", "error", message, (error.file,), fix)
+        why, finding = f"{artifact.path} is damaged", damaged_input(artifact, error)
     return Analysis(Export(f"Nothing was written: {why}.", request.format), (finding,))

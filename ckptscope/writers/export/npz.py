@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import io
 import math
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 from numpy.lib import format as npy
@@ -27,18 +28,29 @@ def is_usable(key: str) -> bool:
     return paths.stays_inside(key) and "\\" not in key and not key.endswith(_SUFFIX)
 
 
+# Both are cached, since numpy's handling of a header takes longer than a small tensor's values.
+@lru_cache(1024)
+def _encode_header(dtype: str, shape: tuple[int, ...]) -> bytes:
+    stream, descr = io.BytesIO(), np.dtype(dtype).newbyteorder("<").str
+    npy.write_array_header_1_0(stream, {"descr": descr, "fortran_order": False, "shape": shape})
+    return stream.getvalue()
+
+
+@lru_cache(1024)
+def _decode_header(header: bytes) -> tuple[str, tuple[int, ...], int]:
+    stream = io.BytesIO(header)
+    npy.read_magic(stream)
+    shape, _, dtype = npy.read_array_header_1_0(stream)
+    return f"S{dtype.itemsize}" if dtype.kind == "S" else dtype.name, shape, math.prod(shape) * dtype.itemsize
+
+
 def write(path: str, entries: Sequence[Entry], source: Source) -> None:
     with zipfile.ZipFile(path, "w") as archive:
         for entry in entries:
             info = zipfile.ZipInfo(entry.key + _SUFFIX)
             info.file_size = entry.nbytes  # by which zipfile decides on 64-bit sizes
-            header = {
-                "descr": np.dtype(entry.dtype).newbyteorder("<").str,
-                "fortran_order": False,
-                "shape": entry.shape,
-            }
             with archive.open(info, "w") as member:
-                npy.write_array_header_1_0(member, header)
+                member.write(_encode_header(entry.dtype, entry.shape))
                 member.writelines(source(entry))
 
 
@@ -46,8 +58,7 @@ def read(path: str) -> Iterator[tuple[Entry, Iterable[bytes]]]:
     with zipfile.ZipFile(path) as archive:
         for info in archive.infolist():
             with archive.open(info) as member:
-                npy.read_magic(member)
-                shape, _, dtype = npy.read_array_header_1_0(member)
-                name = f"S{dtype.itemsize}" if dtype.kind == "S" else dtype.name
-                entry = Entry(info.filename.removesuffix(_SUFFIX), name, shape, math.prod(shape) * dtype.itemsize)
+                opening = member.read(npy.MAGIC_LEN + 2)
+                header = opening + member.read(int.from_bytes(opening[-2:], "little"))
+                entry = Entry(info.filename.removesuffix(_SUFFIX), *_decode_header(header))
                 yield entry, iter(partial(member.read, CHUNK_BYTES), b"")

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from urllib.parse import quote
 
 from ckptscope.analyzers.listing import checked_roles, matching, natural
-from ckptscope.errors import UsageError
+from ckptscope.errors import LimitError, UsageError
 from ckptscope.formats.dtypes import is_float, item_size
 from ckptscope.formats.limits import MAX_FILLED_BYTES
 from ckptscope.model import wording
@@ -82,6 +82,12 @@ def choose(artifact: Artifact, request: Request) -> list[Tensor]:
     wanted = included - _matching_any(tensors, request.exclude, artifact.path)
     if not (chosen := [tensor for tensor in tensors if tensor in wanted and (not roles or tensor.role in roles)]):
         raise UsageError(artifact.path, f"the filters leave none of its {wording.counted(len(tensors), 'tensor')}")
+    # A constant can store one value for any shape, and a few of those would fill the disk.
+    if sum(tensor.nbytes for tensor in chosen) > MAX_FILLED_BYTES + sum(part.size for part in artifact.parts):
+        cause = (
+            f"its tensors stand for more than it stores, past the limit of {MAX_FILLED_BYTES:,} bytes; use --exclude"
+        )
+        raise LimitError(artifact.path, cause)
     return sorted(chosen, key=lambda tensor: natural(tensor.label))
 
 
@@ -114,8 +120,6 @@ def _entry(key: str, tensor: Tensor, request: Request) -> Entry | str:
         return f"it has more than {container.MAX_RANK} axes"
     if len(key.encode()) > MAX_KEY_BYTES:
         return f"its name is past the limit of {MAX_KEY_BYTES:,} bytes"
-    if tensor.nbytes > MAX_FILLED_BYTES + sum(piece.length for piece in tensor.pieces):
-        return f"it stands for more values than it stores, past the limit of {MAX_FILLED_BYTES:,} bytes"
     if dtype == "string":
         return _string_entry(key, shape, tensor)
     return Entry(key, dtype, shape, tensor.elements * item_size(dtype))

@@ -68,7 +68,8 @@ def test_damaged_input_is_refused_with_a_pointer_to_salvage(tmp_path, change):
     report = ckptscope.export(prefix, tmp_path / "out.npz")
     assert (report.exit_status(), report.result.output) == (1, None)
     assert [path.name for path in tmp_path.iterdir()] == ["in"]
-    assert next(f for f in report.findings if f.code == "damaged-input").fix.startswith("ckptscope salvage")
+    run_fix(next(finding for finding in report.findings if finding.code == "damaged-input"))
+    assert ckptscope.export(f"{prefix}-salvaged", tmp_path / "out.npz").result.tensors
 
 
 def test_a_flipped_weight_in_a_keras_zip_is_refused(tmp_path):
@@ -88,6 +89,14 @@ def test_a_cast_that_overflows_is_refused_and_its_fix_works(tmp_path):
     assert not (tmp_path / "out.npz").exists()
     assert run_fix(finding).returncode == 0
     assert np.load(tmp_path / "out.npz")["-w x"] == 1e6
+
+
+def test_constants_that_would_fill_the_disk_are_refused_at_once(tmp_path):
+    tensor = "tensor { dtype: DT_FLOAT tensor_shape { dim { size: 900000000 } } float_val: 1 }"
+    nodes = [f'node {{ name: "c{n}" op: "Const" attr {{ key: "value" value {{ {tensor} }} }} }}' for n in range(9)]
+    (tmp_path / "graph.pbtxt").write_text("\n".join(nodes))
+    with pytest.raises(ckptscope.LimitError, match="more than it stores"):
+        ckptscope.export(tmp_path / "graph.pbtxt", tmp_path / "out.npz")
 
 
 def test_nothing_that_fits_is_a_refusal(tmp_path):
