@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from ckptscope.analyzers.graph.tracing import Trace, Trouble
 
 MAX_CALL_DEPTH = 64
-MAX_INLINED_NODES = 500_000  # each call counts, and each pass over a loop's body
+# Each call inlines its function's nodes again, and so does each pass over a loop's body.
+MAX_INLINED_NODES, INLINED_FOR_EACH_STORED = 100_000, 4
 MAX_EXTRA_OUTPUTS = 1_000_000
 _PLAIN_CALLS = {"PartitionedCall": "f", "StatefulPartitionedCall": "f", "TPUPartitionedCall": "f", "BatchFunction": "f"}
 _BRANCH_OPS = frozenset({"If", "StatelessIf", "Case", "StatelessCase"})
@@ -38,7 +39,8 @@ class Calls:
         self._trace = trace
         self._wirings: dict[str, Wiring] = {}
         self._sizes: dict[str, int] = {}
-        self._nodes_left, self._outputs_left = MAX_INLINED_NODES, MAX_EXTRA_OUTPUTS
+        stored = sum(len(function.node_def) for function in trace.graph.functions.values())
+        self._nodes_left, self._outputs_left = MAX_INLINED_NODES + INLINED_FOR_EACH_STORED * stored, MAX_EXTRA_OUTPUTS
 
     def spend(self, outputs: int) -> None:
         self._outputs_left -= outputs
@@ -88,7 +90,7 @@ class Calls:
             raise self._refuse("too large", name)
         if (wiring := self._wirings.get(name)) is None:
             wiring = self._wirings[name] = Wiring.of_function(function, trace.definitions)
-        self._nodes_left -= len(wiring.nodes)
+        self._nodes_left -= len(wiring.nodes) + len(arguments)
         own = call.node.name  # type: ignore[union-attr]
         # The nodes of a loop or a branch often carry its name already.
         is_prefixed = bool(wiring.names) and wiring.names[-1].startswith(own + "/")

@@ -84,12 +84,14 @@ class _Flow:
         self.upkeep = self._downstream([*self._with_op(silent), *self.gradients])
 
         self.fed = self._downstream(user for users in self.source_users.values() for user in users)
+        variables, constants = (filter(self._holds_weights, self._with_op(ops)) for ops in (VARIABLE_OPS, {"Const"}))
+        self.weights = set(variables) or set(constants)
         self.layers = self._layers()
         losses = graph.collection("losses")
         marked = {wiring.numbers.get(node_name(name)) for name in losses.node_list.value} if losses else set()
         named = (n for n, name in enumerate(self.names) if _LOSS_SCOPE.search(name) and n not in self.layers)
         seeds = {*self._with_op({op for op in kinds if _LOSS_OP.search(op)}), *(n for n in marked if n is not None)}
-        seeds.update(number for number in named if number in self.fed)
+        seeds.update(number for number in named if number in self.fed or not self.fed)
         self.labels = self._labels(seeds | self.gradients)
         self.losses = self._downstream([*seeds, *(user for edge in self.labels for user in self.source_users[edge])])
         self.learned = self._downstream(self.layers)
@@ -120,9 +122,8 @@ class _Flow:
 
     def _layers(self) -> set[int]:
         """The nodes where a weight meets the data."""
-        stored = list(filter(self._holds_weights, self._with_op(VARIABLE_OPS)))
         weights = _closure(
-            stored or filter(self._holds_weights, self._with_op({"Const"})),
+            self.weights,
             lambda number: (
                 user
                 for user in self.users[number]
@@ -176,8 +177,9 @@ class _Flow:
         if model := self.fed - ruled_out:
             return model
         idle = {"Const", "PlaceholderWithDefault", *VARIABLE_OPS, *SOURCE_OPS, *SHAPE_OPS}
+        saving = {n for n, awaited in self.wiring.controls.items() if not self.upkeep.isdisjoint(awaited)}
         reads = {n for n, name in enumerate(self.names) if name.endswith(("/read", "/ReadVariableOp"))}
-        return set(range(len(self.ops))) - ruled_out - reads - set(self._with_op(idle))
+        return set(range(len(self.ops))) - ruled_out - reads - saving - set(self._with_op(idle))
 
     def ends(self) -> Inferred:
         model = self._model()
@@ -200,8 +202,8 @@ class _Flow:
 
         covered = self._upstream([*clear, *(source for head in scored for source in self.wiring.sources(head))])
         outputs = clear + [head for head in scored if head not in covered]
-        # An end with no name of its own counts if it shows a layer that no other output does.
-        unshown = self._downstream(self.layers - self._upstream(outputs)) if has_layers else model
+        # An end with no name of its own counts if it uses a weight that no other output does.
+        unshown = self._downstream(self.weights - self._upstream(outputs)) if has_layers else model
         promoted = [number for number in unclear if number in unshown]
         outputs += [number for number in promoted if not self._is_spare_result(number)]
         outputs = outputs or promoted
@@ -215,7 +217,7 @@ class _Flow:
             (named, "named like an output, but others follow"),
             (
                 reversed([n for n in unclear if not self._is_spare_result(n)]),
-                "unused, but adds no layer to the outputs",
+                "unused, but adds no weight to the outputs",
             ),
             (reversed(unclear), "an unused result of a loop or a branch"),
             (reversed(weightless), "unused, but depends on no weight"),

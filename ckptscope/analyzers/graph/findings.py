@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ckptscope.analyzers.graph import shapes
-from ckptscope.analyzers.graph.calls import CALL_OPS, MAX_CALL_DEPTH, MAX_INLINED_NODES
+from ckptscope.analyzers.graph.calls import CALL_OPS, MAX_CALL_DEPTH
 from ckptscope.analyzers.graph.costs import Costs
 from ckptscope.analyzers.graph.request import Request
 from ckptscope.analyzers.graph.result import Endpoint, LoopRow
@@ -29,7 +29,7 @@ _TROUBLES: dict[Trouble, tuple[str, Severity, str, str | None]] = {
     "too large": (
         "calls-not-followed",
         "warning",
-        f"Calls past the limits of {MAX_CALL_DEPTH} levels and {MAX_INLINED_NODES:,} inlined nodes are not counted",
+        f"Calls that nest more than {MAX_CALL_DEPTH} deep, or multiply past the limit, are not counted",
         None,
     ),
 }  # fmt: skip

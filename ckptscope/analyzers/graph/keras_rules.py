@@ -71,7 +71,7 @@ _rule(
     "ActivityRegularization RandomFlip RandomRotation RandomZoom RandomTranslation RandomContrast RandomBrightness"
 )(_same_shape(0))
 _rule("ReLU LeakyReLU PReLU ELU ThresholdedReLU")(_same_shape(1))
-_rule("BatchNormalization Normalization Rescaling")(_same_shape(2))
+_rule("BatchNormalization BatchNormalizationV1 BatchNormalizationV2 Normalization Rescaling")(_same_shape(2))
 _rule("Softmax")(_same_shape(5))
 _rule("LayerNormalization GroupNormalization UnitNormalization RMSNormalization")(_same_shape(7))
 _rule("Flatten")(lambda kind, config, inputs: Outcome([(inputs[0][0], product(inputs[0][1:]))], 0))

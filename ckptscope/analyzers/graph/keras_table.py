@@ -47,7 +47,7 @@ def _weights(artifact: Artifact, keras: KerasModel, config: Config) -> _Weights:
                 parts = saved.group.replace("_layer_checkpoint_dependencies", "layers").replace("\\", "/").split("/")
                 paths = ("/".join(parts[:end]) for end in range(len(parts), 0, -1))
                 owner = next((groups[path] for path in paths if path in groups), saved.group or "(model)")
-            if tensor.role != "optimizer" and tensor.purpose not in ("metric", "rng"):
+            if tensor.role != "optimizer" and tensor.purpose not in ("metric", "rng", "average"):
                 owned[owner].append(tensor)
     return owned
 
@@ -74,7 +74,7 @@ def _find(trace: KerasTrace, name: str, path: str) -> TracedLayer:
 def _ancestors(trace: KerasTrace, ends: list[TracedLayer]) -> set[str]:
     found, pending = {layer.name for layer in ends}, list(ends)
     while pending:
-        fresh = pending.pop().inputs.keys() - found
+        fresh = set(pending.pop().inputs) - found
         found |= fresh
         pending += [trace.layers[name] for name in fresh if name in trace.layers]
     return found

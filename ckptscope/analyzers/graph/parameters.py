@@ -2,14 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ckptscope.analyzers.graph import shapes
 from ckptscope.analyzers.graph.steps import CONSTANT_OPS, Step, Value
 from ckptscope.formats.dtypes import dtype_name, item_size
 from ckptscope.model.graph import VARIABLE_OPS
 
-_WEIGHTED_OPS = ("Conv", "Depthwise", "MatMul", "BatchMatMul", "Einsum", "BiasAdd", "FusedBatchNorm", "_Fused")
+_WEIGHTED_OPS = (
+    "Conv",
+    "Depthwise",
+    "MatMul",
+    "BatchMatMul",
+    "Einsum",
+    "Gather",
+    "BiasAdd",
+    "FusedBatchNorm",
+    "_Fused",
+)
 _INDEX_DTYPES = ("int32", "int64", "bool", "string")
 
 
@@ -28,11 +38,20 @@ def size_of(step: Step) -> tuple[int, int]:
     return elements, elements * item_size(dtype or "")
 
 
-def _was_variable(constant: Step, user: Step) -> bool:
-    """Freezing keeps the node that read the variable, and its name."""
-    return user.op == "Identity" and (
-        user.name == constant.name + "/read" or "ReadVariableOp" in user.name.rpartition("/")[2]
-    )
+def _was_a_read(step: Step) -> bool:
+    """Freezing keeps the node that read a variable, and its name."""
+    own = step.name.rpartition("/")[2]
+    return step.op == "Identity" and (own == "read" or own.startswith("ReadVariableOp"))
+
+
+def _sources(needed: Sequence[Step], is_user: Callable[[Step], bool]) -> set[Step]:
+    """The steps whose values reach such a user unchanged."""
+    reaching: set[Value] = set()
+    for step in reversed(needed):
+        if is_user(step):
+            reaching.update(step.inputs)
+        reaching.update([source for value in step.outputs if value in reaching and (source := value.copy_of)])
+    return {value.step for value in reaching}
 
 
 def find_parameters(needed: Sequence[Step]) -> list[Step]:
@@ -40,18 +59,10 @@ def find_parameters(needed: Sequence[Step]) -> list[Step]:
 
     An optimized frozen graph keeps no sign of the latter. There, each constant array that is no index counts.
     """
-    stored = [step for step in needed if step.outputs and (step.op in VARIABLE_OPS or step.op in CONSTANT_OPS)]
-    variables = {step for step in stored if step.op in VARIABLE_OPS}
-    arrays = {step for step in stored if step.outputs[0].shape and step.outputs[0].dtype not in _INDEX_DTYPES}
-    frozen, weighted = set[Step](), set[Step]()
-    for user in reversed(needed):
-        if user in weighted and user.outputs and (source := user.outputs[0].copy_of):
-            weighted.add(source.step)
-        for value in user.inputs:
-            if value.step.op in CONSTANT_OPS and _was_variable(value.step, user):
-                frozen.add(value.step)
-            elif user.op.startswith(_WEIGHTED_OPS):
-                weighted.add(value.step)
-    if not variables:
-        frozen |= arrays & weighted if frozen else arrays
-    return [step for step in stored if step in variables or step in frozen]
+    variables = [step for step in needed if step.op in VARIABLE_OPS and step.outputs]
+    constants = [step for step in needed if step.op in CONSTANT_OPS and step.outputs]
+    frozen = _sources(needed, _was_a_read).intersection(constants) if constants else set()
+    if constants and not variables:
+        arrays = {step for step in constants if step.outputs[0].shape and step.outputs[0].dtype not in _INDEX_DTYPES}
+        frozen |= arrays & _sources(needed, lambda step: step.op.startswith(_WEIGHTED_OPS)) if frozen else arrays
+    return variables + [step for step in constants if step in frozen]

@@ -16,8 +16,10 @@ def _is_for_training(concrete: Message) -> bool:
 
 def _methods(graph: Graph) -> dict[str, str]:
     """The function behind each method of the saved object."""
-    objects, found = graph.meta.object_graph_def if graph.meta else None, {}
-    for child in objects.nodes[0].children if objects and objects.nodes else ():
+    if graph.meta is None or not graph.meta.object_graph_def.nodes:
+        return {}
+    objects, found = graph.meta.object_graph_def, {}
+    for child in objects.nodes[0].children:
         if 0 <= child.node_id < len(objects.nodes):
             node = objects.nodes[child.node_id]
             traces = [*node.function.concrete_functions, node.bare_concrete_function.concrete_function_name]

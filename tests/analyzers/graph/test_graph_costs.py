@@ -76,6 +76,23 @@ def test_an_optimized_frozen_graph_counts_its_arrays(tmp_path):
     assert ckptscope.graph(written(graph, tmp_path)).result.parameters == 12
 
 
+@pytest.mark.parametrize("lowered", [False, True])
+def test_freezing_a_recurrent_model_changes_no_figure(tf, tmp_path, lowered):
+    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
+    table, weight, gain = (tf.Variable(tf.ones(shape)) for shape in ([9, 4], [4, 4], [4]))
+
+    def model(words):
+        rows = tf.gather(table, words) * tf.constant([1.0, 2.0, 3.0, 4.0])
+        return tf.scan(lambda state, row: tf.matmul(state + row, weight) * gain, tf.transpose(rows, [1, 0, 2]))
+
+    concrete = tf.function(model, autograph=False).get_concrete_function(tf.TensorSpec([None, 6], tf.int32))
+    frozen = convert_variables_to_constants_v2(concrete, lower_control_flow=lowered).graph.as_graph_def()
+    result = ckptscope.graph(written(frozen, tmp_path)).result
+    assert (result.parameters, result.flops_by_op["MatMul"]) == (36 + 16 + 4, 5 * 32)
+    assert [one.shape for one in result.outputs] == [(6, 1, 4)]
+
+
 @pytest.mark.parametrize("old", [False, True], ids=["functions", "Switch and Merge"])
 class TestControlFlow:
     def measure(self, tf, tmp_path, old, build):

@@ -49,6 +49,16 @@ def test_a_loss_needs_no_name(tf, tmp_path, task):
     assert [one.tensor for one in result.training_inputs] == [wanted.name] * (task != "autoencoder")
 
 
+def test_a_model_needs_no_input(tf, tmp_path):
+    v1 = tf.compat.v1
+    with session_graph(tf, tmp_path / "graph.pb"):
+        sample = tf.tanh(tf.matmul(tf.random.normal([1, 3]), v1.get_variable("weight", [3, 4])), name="sample")
+        v1.train.AdamOptimizer().minimize(tf.reduce_sum(sample, name="loss"))
+        v1.train.Saver(sharded=True)
+        v1.report_uninitialized_variables()
+    assert names(ckptscope.graph(tmp_path / "graph.pb").result.outputs) == ["sample"]
+
+
 def test_an_output_can_lie_inside_a_function():
     result = ckptscope.graph(TF2_CONVNET, output="conv2d/Conv2D").result
     assert (result.flops, result.parameters, result.outputs[0].shape) == (63504, 162, (1, 14, 14, 6))

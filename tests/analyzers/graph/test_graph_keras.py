@@ -54,6 +54,10 @@ def test_the_table_and_the_exported_graph_agree():
     assert table.outputs[0].shape == graph.outputs[0].shape
 
 
+def test_an_optimizer_holds_no_parameters_of_the_model():
+    assert ckptscope.graph(FORMATS / "tf222_k3_opt_adamw_ema" / "model.keras").result.parameters == 25 + 12
+
+
 def test_options_apply_to_layers():
     path = SAMPLES / "keras" / "model.keras"
     result = ckptscope.graph(path, batch=4, output="conv1d", inputs_of="batch_normalization").result

@@ -121,6 +121,7 @@ rule("QueueDequeueUpTo QueueDequeueUpToV2")(
 rule("IteratorGetNext IteratorGetNextSync MultiDeviceIteratorGetNextFromShard OptionalGetValue")(
     lambda step: _listed(step, "output_shapes")
 )
+rule("Iterator IteratorV2 OneShotIterator IteratorFromStringHandle IteratorFromStringHandleV2")(fixed(()))
 rule("InfeedDequeueTuple")(lambda step: _listed(step, "shapes"))
 rule("HashTable HashTableV2 MutableHashTableV2")(lambda step: Container(()))
 rule("MutableHashTableOfTensorsV2 MutableDenseHashTableV2")(
