@@ -7,9 +7,11 @@ is given no path: it asks this process for byte ranges, wherever they come from.
 from __future__ import annotations
 
 import atexit
+import itertools
 import math
 import os
 import pickle
+import re
 import subprocess
 import sys
 import threading
@@ -20,13 +22,16 @@ from typing import Any, NamedTuple
 from ckptscope.errors import DamagedError, LimitError, TruncatedError
 from ckptscope.formats import line_endings
 from ckptscope.formats.dtypes import item_size, swap_bytes
-from ckptscope.formats.limits import MAX_FILLED_BYTES, MAX_FILLED_STRINGS
+from ckptscope.formats.limits import MAX_FILLED_BYTES, MAX_FILLED_STRINGS, MAX_HDF5_OBJECTS
 from ckptscope.formats.slices import iter_blocks
 from ckptscope.storage.files import CHUNK_BYTES, File
 
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _CONVERTED_SIGNATURES = (b"\x89HDF\r\r\n\x1a\r\n", b"\x89HDF\r\n\x1a\r\n", b"\x89HDF\n\x1a\n")
 ATTRIBUTE_MARK = "//@"  # between an object's path and an attribute's name, in `Tree.broken`
+ORPHANAGE = "lost+found"  # holds, by their addresses, the groups that no surviving group leads to
+# A group's object header, from its fifth byte: one link to it, and 24 bytes of messages.
+_GROUP_HEADER = re.compile(rb"\x01\0\0\0\x18\0{7}[\x10\x11]\0")
 _STRINGS_AT_ONCE = 1 << 16
 
 
@@ -123,8 +128,19 @@ def read_tree(file: File, *, pad: bool = False) -> Tree:
     if (declared > file.size and not pad) or file.size < 56:
         expected = f" of the {declared:,} that its HDF5 header states" if declared else ""
         raise TruncatedError(file.path, f"cut short: it has {file.size:,} bytes{expected}")
-    tree: Tree = _worker.call(file, "tree", max(declared, file.size))
+    tree: Tree = _worker.call(file, "tree", max(declared, file.size), [])
+    if any(ATTRIBUTE_MARK not in path for path in tree.broken):
+        addresses = list(itertools.islice(_group_addresses(file), MAX_HDF5_OBJECTS))
+        with suppress(DamagedError, LimitError):  # what looks like a header may be none, and crash the library
+            tree = _worker.call(file, "tree", max(declared, file.size), addresses)
     return tree
+
+
+def _group_addresses(file: File) -> Iterator[int]:
+    """Where groups of the kind that h5py writes by default seem to lie."""
+    for start in range(0, file.size, CHUNK_BYTES):
+        chunk = file.read(start, min(CHUNK_BYTES + 13, file.size - start))
+        yield from (start + match.start() - 4 for match in _GROUP_HEADER.finditer(chunk) if start + match.start() > 4)
 
 
 def iter_values(file: File, dataset: Dataset) -> Iterator[bytes]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import faulthandler
+import io
 import math
 import pickle
 import sys
@@ -14,7 +15,7 @@ import h5py
 import numpy as np
 
 from ckptscope.formats.dtypes import NUMBERS, item_size
-from ckptscope.formats.hdf5 import ATTRIBUTE_MARK, Dataset, Tree
+from ckptscope.formats.hdf5 import ATTRIBUTE_MARK, ORPHANAGE, Dataset, Tree
 from ckptscope.formats.limits import HDF5_STEP_SECONDS, MAX_CONFIG_DEPTH, MAX_HDF5_OBJECTS
 from ckptscope.formats.slices import Box
 from ckptscope.storage.paged import PagedStream
@@ -83,6 +84,12 @@ def _describe(name: str, dataset: h5py.Dataset, tree: Tree) -> Dataset:
     return Dataset(name, dtype, shape, tuple(extents), is_plain, dataset.dtype.byteorder == ">", is_external=False)
 
 
+def _address(member: h5py.HLObject) -> int:
+    """`h5o.get_info` would also measure a group's list of names, and fail where that is lost."""
+    low, high = h5py.h5g.get_objinfo(member.id).objno
+    return int(low | high << 32)
+
+
 def _attributes(path: str, member: h5py.HLObject, tree: Tree) -> dict[str, Any]:
     """Strings lie apart from their object, so one can be lost alone."""
     found = {}
@@ -94,7 +101,7 @@ def _attributes(path: str, member: h5py.HLObject, tree: Tree) -> dict[str, Any]:
     return found
 
 
-def _visit(path: str, group: h5py.Group, name: str, tree: Tree, seen: dict[Any, str]) -> h5py.Group | None:
+def _visit(path: str, group: h5py.Group, name: str | bytes, tree: Tree, seen: dict[Any, str]) -> h5py.Group | None:
     """Records one member of `group`, and returns it if it is a group not seen before."""
     link = group.get(name, getlink=True)
     if isinstance(link, h5py.SoftLink | h5py.ExternalLink):
@@ -103,7 +110,7 @@ def _visit(path: str, group: h5py.Group, name: str, tree: Tree, seen: dict[Any, 
             tree.outside[path] = str(link.filename)
         return None
     member = group[name]
-    if (first := seen.setdefault(h5py.h5o.get_info(member.id).addr, path)) != path:
+    if (first := seen.setdefault(_address(member), path)) != path:
         tree.links[path] = "/" + first
         return None
     attributes = _attributes(path, member, tree)
@@ -114,29 +121,65 @@ def _visit(path: str, group: h5py.Group, name: str, tree: Tree, seen: dict[Any, 
     return member if isinstance(member, h5py.Group) else None
 
 
-def _tree(size: int, padded_size: int) -> Tree:
+def _names(path: str, group: h5py.Group, tree: Tree) -> list[str | bytes]:
+    try:
+        return list(group)
+    except Exception as error:
+        tree.broken[path] = str(error)
+    # Layers are told apart by their order among the orphans, which takes all of them being orphans.
+    names: list[str | bytes] = []
+    if not any(key.startswith("layer_names") for key in tree.attributes.get(path, ())):
+        with suppress(Exception):
+            group.id.links.iterate(names.append)
+    return names
+
+
+def _walk(top: str, start: h5py.Group, tree: Tree, seen: dict[Any, str]) -> None:
+    pending = deque([(top, start, 0)])
+    while pending:
+        parent, group, depth = pending.popleft()
+        if depth > MAX_CONFIG_DEPTH or len(seen) > MAX_HDF5_OBJECTS:
+            raise _OverLimit(f"holds more than {MAX_HDF5_OBJECTS:,} objects or {MAX_CONFIG_DEPTH} levels of them")
+        for name in _names(parent, group, tree):
+            _watch()
+            path = f"{parent}/{_plain(name)}" if parent else _plain(name)
+            try:
+                if (child := _visit(path, group, name, tree, seen)) is not None:
+                    pending.append((path, child, depth + 1))
+            except Exception as error:
+                tree.broken[path] = str(error)
+
+
+def _references(addresses: list[int]) -> Any:
+    """h5py opens no object by its address, but a stored reference is just that."""
+    with h5py.File(io.BytesIO(), "w") as scratch:
+        stored = scratch.create_dataset("addresses", (len(addresses),), h5py.ref_dtype)
+        stored.id.write(h5py.h5s.ALL, h5py.h5s.ALL, np.array(addresses, "u8"), h5py.h5t.STD_REF_OBJ)
+        return stored[:]
+
+
+def _adopt(root: h5py.File, addresses: list[int], tree: Tree, seen: dict[Any, str]) -> None:
+    """Walks the groups that look like a layer's and were not reached from the root."""
+    for address, reference in zip(addresses, _references(addresses), strict=True):
+        _watch()
+        with suppress(Exception):
+            group = None if address in seen else root[reference]
+            if isinstance(group, h5py.Group) and ("weight_names" in group.attrs or group.id.links.exists(b"vars")):
+                path = seen[address] = f"{ORPHANAGE}/{address}"
+                tree.attributes[path] = _attributes(path, group, tree)
+                _walk(path, group, tree, seen)
+    # Without a path, the library cannot be asked for values.
+    tree.datasets[:] = [found for found in tree.datasets if found.is_plain or not found.name.startswith(ORPHANAGE)]
+
+
+def _tree(size: int, padded_size: int, addresses: list[int]) -> Tree:
     with _open(size, padded_size) as root:
         tree = Tree([], {}, {}, {}, {})
         tree.attributes[""] = _attributes("", root, tree)
-        seen = {h5py.h5o.get_info(root.id).addr: ""}
-        pending = deque([("", root, 0)])
-        while pending:
-            prefix, group, depth = pending.popleft()
-            if depth > MAX_CONFIG_DEPTH or len(seen) > MAX_HDF5_OBJECTS:
-                raise _OverLimit(f"holds more than {MAX_HDF5_OBJECTS:,} objects or {MAX_CONFIG_DEPTH} levels of them")
-            try:
-                names = list(group)
-            except Exception as error:
-                tree.broken[prefix.rstrip("/")] = str(error)
-                continue
-            for name in names:
-                _watch()
-                path = prefix + _plain(name)
-                try:
-                    if (child := _visit(path, group, name, tree, seen)) is not None:
-                        pending.append((path + "/", child, depth + 1))
-                except Exception as error:
-                    tree.broken[path] = str(error)
+        seen = {_address(root): ""}
+        _walk("", root, tree, seen)
+        if addresses:
+            _adopt(root, addresses, tree, seen)
     tree.datasets.sort()
     return tree
 

@@ -42,7 +42,7 @@ def read(artifact: Artifact) -> None:
         except (DamagedError, LimitError) as error:
             add_damaged(artifact, file, "side", _SIDE_FILES[file.name], error)
     try:
-        tree, damage = keras_h5.read_surviving(weights)
+        tree, damage = keras_h5.read_surviving(weights, side.get("config.json"))
     except DamagedError as error:
         cause = add_damaged(artifact, weights, "container", "the weights", error)
         if config.name not in side:

@@ -10,9 +10,11 @@ from ckptscope.formats import hdf5, impostors
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact, tensor_spans
 from ckptscope.model.finding import Finding
+from ckptscope.model.keras import Config
 from ckptscope.model.part import Part
 from ckptscope.model.tensor import Piece, Tensor
 from ckptscope.readers.keras_layout import describe
+from ckptscope.readers.keras_orphans import placed
 from ckptscope.readers.parts import add_damaged, outside_path
 from ckptscope.storage.files import File
 
@@ -41,7 +43,7 @@ def read(artifact: Artifact) -> None:
     set_tensors(artifact, tensors_of(artifact, file, tree))
 
 
-def read_surviving(file: File) -> tuple[hdf5.Tree, CkptscopeError | None]:
+def read_surviving(file: File, config: Config | None = None) -> tuple[hdf5.Tree, CkptscopeError | None]:
     """What can be read of an HDF5 file, and why that is not all. Raises if it is nothing."""
     if cause := impostors.placeholder(file):
         raise cause
@@ -53,6 +55,7 @@ def read_surviving(file: File) -> tuple[hdf5.Tree, CkptscopeError | None]:
             tree, damage = hdf5.read_tree(file, pad=True), cut
         except DamagedError:
             raise cut from None
+    tree = placed(tree, config)
     if tree.broken and not damage:
         damage = DamagedError(file.path, f"the HDF5 structure is damaged at {wording.listed(tree.broken)}")
     if damage and not tree.datasets:

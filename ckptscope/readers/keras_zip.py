@@ -94,7 +94,7 @@ def _add_weights(artifact: Artifact, member: Member, side: dict[str, Config]) ->
         inflated.flush()
         file = File(inflated.name, inflated.tell())
     try:
-        tree, damage = keras_h5.read_surviving(file)
+        tree, damage = keras_h5.read_surviving(file, side.get("config.json"))
     except CkptscopeError as error:
         raise type(error)(artifact.path, f"{WEIGHTS}: {error.cause}", code=error.code) from error
     artifact.keras = with_side_files(describe([tree], artifact), side)

@@ -118,6 +118,7 @@ def unlisted(artifact: Artifact) -> list[str]:
     listed = [name for layer in keras.layers for name in layer.weights] + list(keras.optimizer_weights)
     lost = [name for name in listed if name not in artifact.tensors]
     broken = [path for tree in trees_of(artifact).values() for path in tree.broken if hdf5.ATTRIBUTE_MARK not in path]
+    broken += [layer.group for layer in keras.layers if layer.group not in keras.attributes]
     if artifact.kind == "keras_sharded_weights" and not artifact.is_whole:
         mapping = json_file.read_object(artifact.location.files[0], "the shard list").get("weight_map")
         broken += [group.lstrip("/") for group in mapping] if isinstance(mapping, dict) else []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from ckptscope.storage.files import File
 from ckptscope.storage.views import Patch
 
 FRESH_COPY = "Get a fresh copy of the file."
+_REMEDY = re.compile(r"; (run git|download it|get a fresh) .*")  # which a finding has in its fix
 WHOLE_FILE = (0, 1 << 63)
 
 
@@ -48,7 +50,8 @@ class Fault:
     @classmethod
     def from_error(cls, error: CkptscopeError) -> Fault:
         where = "" if error.offset is None else f" (at byte {error.offset:,})"
-        return cls(error.code, error.file, error.cause + where)
+        cause = "is " + error.cause if error.cause.startswith("cut short") else error.cause
+        return cls(error.code, error.file, _REMEDY.sub("", cause) + where)
 
 
 def overlaps(piece: Piece, extent: tuple[int, int]) -> bool:

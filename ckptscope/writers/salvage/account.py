@@ -10,6 +10,7 @@ from ckptscope.analyzers.verify import advice, numbers
 from ckptscope.analyzers.verify.examination import Examination
 from ckptscope.analyzers.verify.faults import odds
 from ckptscope.analyzers.verify.verdict import other_findings, suspicious_tensors
+from ckptscope.formats.hdf5 import ORPHANAGE
 from ckptscope.model import wording
 from ckptscope.model.finding import Analysis, Finding, Severity
 from ckptscope.model.location import Kind
@@ -123,6 +124,10 @@ def _repairs(rows: Sequence[SalvagedTensor]) -> Iterator[Finding]:
             f"therefore confirms nothing. Chance that other damage passes for such a repair: {odds(worst)}."
         )
         yield Finding("bits-repaired", "warning" if worst > 1e-3 else "note", message, tuple(r.name for r in guessed))
+    if unplaced := [row.name for row in rows if row.status != "lost" and row.name.startswith(ORPHANAGE + "/")]:
+        message = f"{wording.counted(len(unplaced), 'tensor is', 'tensors are')} without a layer, under {ORPHANAGE}."
+        fix = "Keras does not look there. Read them with h5py, and assign them with set_weights."
+        yield Finding("unplaced-tensors", "warning", message, tuple(unplaced), fix)
     if filled := [row for row in rows if row.filled_from]:
         foreign = [row for row in filled if row.status == "unverified"]
         caveat = (

@@ -263,8 +263,8 @@ def test_an_intact_checkpoint_comes_out_the_same(name, tmp_path):
     assert d.values(tmp_path / "out") == d.values(FORMATS / name)
 
 
-def keras_model(keras):
-    layers = [keras.layers.Dense(48, name=f"dense{number}") for number in range(4)]
+def keras_model(keras, depth=4):
+    layers = [keras.layers.Dense(48, name=f"dense{number}") for number in range(depth)]
     return keras.Sequential([keras.Input((48,)), *layers])
 
 
@@ -291,9 +291,7 @@ def test_keras_loads_what_is_left_of_a_cut_file_as_advised(tf, name, options, tm
 @pytest.mark.parametrize("name", ["model.h5", "model.keras"])
 def test_keras_loads_a_whole_model_whose_optimizer_was_cut_off(tf, name, tmp_path):
     path = d.copy_sample("tf222_k3_formats", tmp_path / "run") / name
-    tensors = ckptscope.open(path).tensors.values()
-    end = max(p.file.base + p.offset for tensor in tensors if tensor.role == "optimizer" for p in tensor.pieces)
-    d.change(path, lambda data: data[:end])
+    d.change(path, d.cut(0.95))
     report = ckptscope.salvage(path, tmp_path / name)
     assert d.finding(report, "tensors-lost").severity == "warning"
     models = [
@@ -302,6 +300,22 @@ def test_keras_loads_a_whole_model_whose_optimizer_was_cut_off(tf, name, tmp_pat
     ]
     for saved, original in zip(*(model.get_weights() for model in models), strict=True):
         np.testing.assert_array_equal(saved, original)
+
+
+@pytest.mark.parametrize("name", ["m.h5", "m.keras", "m.weights.h5"])
+def test_layers_are_found_where_the_cut_took_their_names(tf, name, tmp_path):
+    model, path = keras_model(tf.keras, depth=30), tmp_path / name
+    (model.save_weights if "weights" in name else model.save)(path)
+    original = d.values(path)
+    d.change(path, d.cut(0.4))
+    report = ckptscope.salvage(path, tmp_path / f"out-{name}")
+    saved = d.values(tmp_path / f"out-{name}")
+    assert len(saved) > 20
+    if "weights" in name:  # it has no config to tell each layer's class
+        assert saved["lost+found/dense3/vars/0"] == original["layers/dense_3/vars/0"]
+        assert set(d.finding(report, "unplaced-tensors").subjects) == saved.keys()
+    else:
+        assert saved.items() <= original.items()
 
 
 def test_the_output_never_replaces_an_input(series, tmp_path):
