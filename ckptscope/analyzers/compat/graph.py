@@ -15,7 +15,7 @@ _BROKEN_OPS = {"BatchDataset": (Release(2, 7), "tf.data cannot serialize it to o
 """Ops that a release registers and has a kernel for, and that fail all the same: since when, and why."""
 _LATE_FEATURES: dict[Quirk | None, tuple[Release, str]] = {
     "grouped": (Release(2, 5), "grouped convolution on a CPU"),
-    "picks_algorithm": (Release(2, 6), "an automatic choice of the algorithm"),
+    "picks_algorithm": (Release(2, 7), "an automatic choice of the algorithm"),
 }
 
 

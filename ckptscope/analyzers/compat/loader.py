@@ -50,4 +50,7 @@ class Loader:
 
     def places(self, usage: Usage) -> bool:
         """Whether the node needs a device and a kernel. A Session places the whole graph before it prunes it."""
-        return self.runs(usage) or (not self.eager and not usage.in_function)
+        return self.runs(usage) or self.places_strictly(usage)
+
+    def places_strictly(self, usage: Usage) -> bool:
+        return not self.eager and (usage.in_branch or not usage.in_function)

@@ -54,11 +54,13 @@ def _pin(usage: Usage, loader: Loader) -> Iterator[Blocker]:
     pinned = f"Nodes are pinned to {usage.device}"
     blocker = found(usage, "device-pin", "no", f"{pinned}, which the process lacks.", LOADER_OPTIONS, rewrite="--cpu")
     blocker = replace(blocker, op=None)
-    if usage.in_function:
-        yield replace(
-            blocker, answer="yes", message=f"{pinned} inside functions, which fails only with soft placement off."
-        )
-    elif loader.eager and loader.release >= FIRST_TO_FORGIVE_PINS and not device.is_remote:
+    forgives = loader.eager and loader.release >= FIRST_TO_FORGIVE_PINS
+    if device.is_remote:  # soft placement finds another device, but not another job
+        yield blocker
+    elif usage.in_function and not loader.places_strictly(usage):
+        message = f"{pinned} inside functions, which fails only with soft placement off."
+        yield replace(blocker, answer="yes", message=message)
+    elif forgives:
         message = f"{pinned}. tf.saved_model.load forgives that, but the v1 loader and other Session users do not."
         yield replace(blocker, answer="yes", message=message)
     elif has_gpu:

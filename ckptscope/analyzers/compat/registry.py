@@ -31,13 +31,17 @@ INERT_ATTRIBUTES = frozenset(
 )  # fmt: skip
 """Attributes that cannot change a result, whatever their value."""
 
-LOWERED_OPS = frozenset(
-    {
-        "AddV2", "DisableCopyOnRead", "FusedBatchNormGradV3", "FusedBatchNormV3", "LeakyRelu", "LeakyReluGrad",
-        "StaticRegexFullMatch", "StaticRegexReplace",
-    }
-)  # fmt: skip
-"""Ops that `rewrite --target-tf` always replaces with older ones."""
+LOWERED_OPS = {
+    "AddV2": "Add",
+    "DisableCopyOnRead": "NoOp",
+    "FusedBatchNormGradV3": "FusedBatchNormGradV2",
+    "FusedBatchNormV3": "FusedBatchNormV2",
+    "LeakyRelu": "Select",
+    "LeakyReluGrad": "Select",
+    "StaticRegexFullMatch": "RegexFullMatch",
+    "StaticRegexReplace": "RegexReplace",
+}
+"""Ops that `rewrite --target-tf` always replaces, each with the youngest op that takes its place."""
 
 REFERENCE_OFFSET = 100
 _EXPORT_AGAIN = "Use one of those releases, or export the model again from the target release."
@@ -97,7 +101,7 @@ def _unknown_op(usage: Usage, loader: Loader, definition: OpDef | None) -> Block
         return found(usage, "contrib-op", "no", message, "Import that module, often in tf.contrib, before loading.")
     if any(known.op(op) for known in all_tensorflows()):
         blocker = lacking(usage, "unknown-op", f"The op {op} is unknown", lambda known: known.op(op))
-        return replace(blocker, rewrite="--target-tf") if op in LOWERED_OPS else blocker
+        return replace(blocker, rewrite="--target-tf") if loader.tensorflow.op(LOWERED_OPS.get(op, op)) else blocker
     if package := addon_package(op):
         return found(usage, "addon-op", "no", f"{op} comes from the package {package}, not from TensorFlow.",
                      f"Install the {package} that matches the release, and import it before loading.")  # fmt: skip

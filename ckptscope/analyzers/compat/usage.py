@@ -39,6 +39,8 @@ class Usage:
     reach: Reach
     compiled: bool
     """XLA compiles it, so it needs no kernel."""
+    in_branch: bool
+    """In a branch or a loop body that a Session unfolds into the top-level graph."""
     quirk: Quirk | None
     nodes: list[str] = field(default_factory=list)
     count: int = 0
@@ -65,7 +67,7 @@ def survey(graph: Graph, *, is_saved_model: bool) -> GraphUsage:
     needed = _ancestors(graph_def.node, roots) if roots else None
     groups: dict[tuple[Any, ...], Usage] = {}
 
-    def add(nodes: Iterable[Any], function: str, reach: Reach, compiled: bool = False) -> None:
+    def add(nodes: Iterable[Any], function: str, reach: Reach, compiled: bool = False, in_branch: bool = False) -> None:
         suffix = f"@{function}" if function else ""
         body = Body(functions[function].node_def if function else graph_def.node)
         for node in nodes:
@@ -79,7 +81,7 @@ def survey(graph: Graph, *, is_saved_model: bool) -> GraphUsage:
                 if name[:1] != "_" or name == "_kernel"
             )
             quirk = DETECTORS[op](node, body) if op in DETECTORS else None
-            traits = (node.device, bool(function), reach, compiled, quirk)
+            traits = (node.device, bool(function), reach, compiled, in_branch, quirk)
             usage = groups.get(key := (op, *traits, *values))
             if usage is None:
                 usage = groups[key] = Usage(op, {name: attrs[name] for name, _ in values}, *traits)
@@ -97,9 +99,11 @@ def survey(graph: Graph, *, is_saved_model: bool) -> GraphUsage:
         inlined = _callees(idle, functions)
         with_xla = [name for name, function in functions.items() if _flag(function, "_XlaMustCompile")]
         compiled = {*with_xla, *_callees((n for name in with_xla for n in functions[name].node_def), functions)}
+        branches = _callees(graph_def.node, functions, only_unfolded=True)
         for name, function in functions.items():
             reach = Reach.NEEDED if name in run else Reach.CALLED if name in inlined else Reach.STORED
-            add(function.node_def, name, Reach.STORED if _is_gpu_alternative(function) else reach, name in compiled)
+            reach = Reach.STORED if _is_gpu_alternative(function) else reach
+            add(function.node_def, name, reach, name in compiled, name in branches)
     listed = meta_graph.meta_info_def.stripped_op_list.op if meta_graph else ()
     return GraphUsage(
         list(groups.values()),
@@ -159,12 +163,14 @@ def _ancestors(nodes: Iterable[Any], roots: set[str]) -> set[str]:
     return seen
 
 
-def _callees(nodes: Iterable[Any], functions: dict[str, Any]) -> set[str]:
+def _callees(nodes: Iterable[Any], functions: dict[str, Any], only_unfolded: bool = False) -> set[str]:
     """Every function that the nodes call, at any depth."""
     seen: set[str] = set()
     pending = [nodes]
     while pending:
         for node in pending.pop():
+            if only_unfolded and not _flag(node, "_lower_using_switch_merge"):
+                continue
             for name in _named_functions(node):
                 if name in functions and name not in seen:
                     seen.add(name)
@@ -186,8 +192,8 @@ def _function_attributes(op: str) -> frozenset[str]:
     return frozenset(name for known in definitions for name, attr in known.attrs.items() if "func" in attr.type)
 
 
-def _flag(function: Any, name: str) -> Any:
-    return plain_value(function.attr[name]) if name in function.attr else None
+def _flag(holder: Any, name: str) -> Any:
+    return plain_value(holder.attr[name]) if name in holder.attr else None
 
 
 def _is_gpu_alternative(function: Any) -> bool:
