@@ -39,6 +39,8 @@ def _protect(targets: list[Path], inputs: Iterable[str], force: bool) -> None:
         if any(real.is_relative_to(source) for source in sources):
             raise OutputError(str(target), "the output lies inside the input, and inputs are never changed")
     for target in targets:
+        if target.exists() and not (target.is_file() or target.is_dir()):
+            raise OutputError(str(target), "is neither a file nor a folder, and is never replaced")
         if os.path.lexists(target) and not force:
             raise OutputError(str(target), "already exists; pass --force to replace it")
 
@@ -60,8 +62,9 @@ def staged(output: str, inputs: Iterable[str], force: bool = False, *, is_prefix
             (root / "new").mkdir()
             yield str(root / "new" / target.name)
             written = list((root / "new").iterdir())
-            _protect([target.parent / path.name for path in written], inputs, force)
-            _publish(written, replaced, target, root / "old")
+            places = [target.parent / path.name for path in written]
+            _protect(places, inputs, force)
+            _publish(written, list({*replaced, *filter(os.path.lexists, places)}), target, root / "old")
         finally:
             shutil.rmtree(root, ignore_errors=True)
     except OSError as error:

@@ -48,7 +48,7 @@ def rewrite_artifact(
         if folder:
             folder.plan(draft)
         if not draft.changes:
-            draft.tell("nothing-to-change", "note", "No step found anything to change, so the copy equals the input.")
+            draft.tell("nothing-to-change", "note", "No step found anything to change, so the copy is a plain one.")
         if dry_run or output is None:
             draft.unchecked.append("the input's checksums, which are read only when the copy is written")
         else:

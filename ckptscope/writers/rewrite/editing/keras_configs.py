@@ -26,8 +26,6 @@ _RENAMED_ARGUMENTS = {
     ("InputLayer", "batch_shape"): "batch_input_shape",
     ("LeakyReLU", "negative_slope"): "alpha",
 }
-# A layer finds these out again when it is built.
-_BUILD_NOTES = ("query_shape", "key_shape", "value_shape")
 _PLAIN_POLICIES = ("float16", "float32", "float64")
 
 
@@ -72,6 +70,16 @@ def _sequential(model: Config, keras: Keras) -> Iterator[str]:
     elif is_listed and (keras.release == WITHOUT_LISTED_SEQUENTIALS or keras.release >= KERAS_3):
         model["config"] = {"name": "sequential", "layers": model["config"]}
         yield "Sequential with a name"
+    layers = settings(model).get("layers")
+    if keras.release >= KERAS_3 and isinstance(layers, list) and (first := child_layers(model)[:1]):
+        arguments = settings(first[0])
+        # Keras 3 takes the batch axis for one more of the input's where another layer states the shape.
+        if first[0].get("class_name") != "InputLayer" and "batch_input_shape" in arguments:
+            given = {key: arguments[key] for key in ("batch_input_shape", "dtype") if key in arguments}
+            layers.insert(
+                0, {"class_name": "InputLayer", "config": {**given, "name": f"{arguments.get('name')}_input"}}
+            )
+            yield "Sequential with an InputLayer"
 
 
 def _history(value: Any) -> list[Any] | None:
@@ -116,8 +124,7 @@ def strip_arguments(config: Config | None, training: Config | None, keras: Keras
     for mention in [*mentions(config, "layer", "model"), *compile_mentions(training or {})]:
         for blocker in list(mention_blockers(mention, saved, keras)):
             # The stored weights replace whatever an initializer makes.
-            is_idle = mention.kind == "initializer" or blocker.attribute in _BUILD_NOTES
-            if blocker.code == "unknown-argument" and (blocker.rewrite or is_idle):
+            if blocker.code == "unknown-argument" and (blocker.rewrite or mention.kind == "initializer"):
                 del mention.config[blocker.attribute]
                 yield f"{mention.name}.{blocker.attribute}"
 

@@ -122,9 +122,6 @@ LOWERINGS: dict[str, Callable[[Scope, Message], bool]] = {
     "LeakyRelu": _leaky_relu,
     "LeakyReluGrad": _leaky_relu_grad,
     "SelectV2": partial(_without_broadcast, "Select", 0),
-    "StatelessCase": partial(_renamed, "Case"),
-    "StatelessIf": partial(_renamed, "If"),
-    "StatelessWhile": partial(_renamed, "While"),
     "StaticRegexFullMatch": partial(_with_patterns, "RegexFullMatch", ("pattern",)),
     "StaticRegexReplace": partial(_with_patterns, "RegexReplace", ("pattern", "rewrite")),
 }

@@ -29,7 +29,7 @@ def writes_bundle(draft: Draft) -> bool:
 
 def write_artifact(draft: Draft, path: Path, meter: Meter) -> None:
     kind = draft.artifact.kind
-    if draft.is_keras_file:
+    if draft.is_keras_file and (draft.changes or kind not in ("keras_h5", "keras_zip")):
         from ckptscope.writers.rewrite.output import keras_containers
 
         getattr(keras_containers, _KERAS_WRITERS[kind])(draft, path, meter)

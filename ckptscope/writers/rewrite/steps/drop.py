@@ -39,7 +39,7 @@ def drop(draft: Draft, patterns: Sequence[str], optimizer: bool) -> None:
     elif keys:
         keys |= _forget_objects(draft, keys, optimizer)
         for graph in draft.graphs:
-            _forget_variables(draft, graph, keys)
+            _forget_variables(draft, graph, keys, state)
     for name in keys:
         tensors.pop(name, None)
 
@@ -89,7 +89,7 @@ def _forget_saved_objects(draft: Draft, graph: Graph, gone: set[int], optimizer:
         draft.record("drop", "Remove the training config, as include_optimizer=False does.")
 
 
-def _forget_variables(draft: Draft, graph: Graph, keys: set[str]) -> None:
+def _forget_variables(draft: Draft, graph: Graph, keys: set[str], state: set[str]) -> None:
     if keys.isdisjoint(savers.restored_keys(graph)):
         return
     variables = savers.drop_keys(graph, keys)
@@ -102,7 +102,7 @@ def _forget_variables(draft: Draft, graph: Graph, keys: set[str]) -> None:
         message = f"{part.capitalize()} computes with {wording.listed(needed)}, so the model could not run without."
         raise Refusal("variable-needed", message, needed)
     # In a checkpoint, a dropped weight is one that the user means to train anew, so the graph keeps it.
-    unwanted = {name for name, key in variables.items() if is_served or draft.tensors[key].role == "optimizer"}
+    unwanted = {name for name, key in variables.items() if is_served or key in state}
     doomed = pruner.dependents(unwanted)
     if pruner.breaks_restoring(doomed) or pruner.serving_loss(doomed):
         unwanted, doomed = set(), set()

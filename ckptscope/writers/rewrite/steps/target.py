@@ -20,6 +20,7 @@ from ckptscope.writers.rewrite.editing.lowering import AVERAGE_FACTOR, LOWERINGS
 from ckptscope.writers.rewrite.editing.scope import Scope, scopes
 
 _FIRST_WITH_H5PY_3 = Release(2, 5)
+_FIRST_TO_TRAIN_ADD_V2 = Release(1, 15)  # the op is far older than its gradient
 _SCALAR_FIELDS = {"bool": "b", "int": "i", "float": "f", "type": "type"}
 # A text graph does not parse with a field that the reader's schema lacks.
 _NODE_FIELDS = {"experimental_debug_info": Release(1, 13), "experimental_type": Release(2, 7)}
@@ -33,6 +34,10 @@ def retarget(draft: Draft, release: Release) -> None:
     for graph in draft.graphs:
         _retarget_graph(draft, graph, known)
     _retarget_keras(draft, release)
+    writer = Release.of(draft.artifact.producer)
+    if draft.artifact.kind == "keras_h5" and writer and release < _FIRST_WITH_H5PY_3 <= writer:
+        draft.keras.ascii_attributes = True
+        draft.record("target-tf", "Store the HDF5 attributes as bytes, which Keras expected before 2.5.")
     _require_no_blocker(draft, release)
 
 
@@ -92,6 +97,8 @@ def _lower(scope: Scope, known: TensorFlow, lowered: Done) -> None:
 
 
 def _runs(node: Message, known: TensorFlow) -> bool:
+    if node.op == "AddV2":
+        return known.release >= _FIRST_TO_TRAIN_ADD_V2
     return known.op(node.op) is not None and node.op not in known.ops_missing_in_python
 
 
@@ -139,7 +146,6 @@ def _retarget_keras(draft: Draft, release: Release) -> None:
 
     if draft.is_keras_file:
         clean(draft.keras.config, draft.keras.training_config)
-        draft.keras.ascii_attributes = release < _FIRST_WITH_H5PY_3
     else:
         keras_metadata.edit(draft, lambda m: clean(m, t if isinstance(t := m.get("training_config"), dict) else None))
     for done, description in (
