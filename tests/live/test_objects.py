@@ -47,6 +47,14 @@ def test_a_keras_model_before_and_after_its_restore(tf, tmp_path, keras, name):
         ckptscope.assert_restored(path, model)
 
 
+def test_an_optimizer_that_is_not_built_is_only_training_state(tmp_path, keras):
+    trained, model = network(keras), network(keras)
+    trained.compile("adam"), model.compile("adam")
+    trained.optimizer.build(trained.trainable_variables)
+    trained.save_weights(path := str(tmp_path / "m.weights.h5"))
+    assert codes(ckptscope.audit(path, model)) == {"state-not-restored"}
+
+
 def test_a_setting_that_differs_is_a_warning(tmp_path, keras):
     network(keras).save(tmp_path / "m.keras")
     report = ckptscope.audit(tmp_path / "m.keras", network(keras, "tanh"))

@@ -112,7 +112,7 @@ def _parameters(tensors: Sequence[Tensor]) -> int:
     return sum(tensor.elements for tensor in tensors if tensor.role == "weight")
 
 
-def verdict_sentence(plan: Plan) -> str:
+def verdict_sentence(plan: Plan, is_shifted: bool) -> str:
     missed, weights = plan.missed, plan.model.weights
     lost, total = _parameters(missed), _parameters(weights)
     share = f"{wording.percent(lost, total)} of the weight parameters ({lost:,} of {total:,})"
@@ -128,6 +128,8 @@ def verdict_sentence(plan: Plan) -> str:
         return f"{share} get values of the wrong shape, and no error says so."
     if lost:
         return f"{share} stay at their initial values, and no error says so."
+    if is_shifted:
+        return "Every weight gets a value, but not always its own."
     whole = (
         f"Every weight is restored ({wording.counted(total, 'parameter')} in "
         f"{wording.counted(len(weights), 'variable')})"

@@ -43,7 +43,7 @@ def layers_of(side: Side, like: Sequence[Layer] = ()) -> list[Layer]:
 
 def is_order_stored(side: Side) -> bool:
     """A `.weights.h5` numbers the layers of each class apart, and says nothing of the order between classes."""
-    if side.layout != "positional" or not side.keras or child_layers(side.keras.config or {}):
+    if side.layout != "positional" or not side.keras or _configured(side):
         return True
     return len({unnumbered(layer.group) for layer in side.keras.layers if layer.weights} - {"optimizer"}) <= 1
 
@@ -88,9 +88,13 @@ def _configured_groups(config: Config, home: str = "") -> Iterator[tuple[str, st
         yield from _configured_groups(layer, group + "/")
 
 
+def _configured(side: Side) -> dict[str, str]:
+    return dict(_configured_groups(side.keras.config or {})) if side.keras and not side.has_early_groups else {}
+
+
 def _of_groups(side: Side, like: Sequence[Layer]) -> list[Layer]:
     assert side.keras
-    configured = dict(_configured_groups(side.keras.config or {}))
+    configured = _configured(side)
     names = {layer.group: layer.name for layer in side.keras.layers} | configured | {"": TOP_LEVEL}
     position = {group: number for number, group in enumerate(configured)}
 

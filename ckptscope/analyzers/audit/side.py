@@ -68,12 +68,20 @@ class Side:
         if self.keras and self.keras.version:
             return 3 if self.keras.version.startswith("3") else 2
         if self.keras and self.layout == "positional":
-            groups = self.keras.attributes
-            if any(group.startswith("_layer_checkpoint_dependencies") for group in groups):
-                return 2
-            return 3 if "name" in groups.get("vars", ()) else None
+            return 2 if self.has_early_groups else 3 if "name" in self.keras.attributes.get("vars", ()) else None
         edges = {name for node in self.graph.nodes for name in node.children} if self.graph else set()
         return 3 if edges & _KERAS_3_EDGES else 2 if edges & _KERAS_2_EDGES else None
+
+    @property
+    def has_early_groups(self) -> bool:
+        """Before Keras 2.15, the layers of a `.keras` or `.weights.h5` file lay under another group."""
+        layers = self.keras.layers if self.keras else ()
+        return any(layer.group.startswith("_layer_checkpoint_dependencies") for layer in layers)
+
+    @property
+    def is_flat_export(self) -> bool:
+        """`model.export` of Keras 3 keeps a list of the variables, and nothing of the layers."""
+        return bool(self.graph and self.graph.nodes and "_all_variables" in self.graph.nodes[0].children)
 
     @property
     def weights(self) -> list[Tensor]:

@@ -70,7 +70,7 @@ def _against(
         for cause in own
         if _still_matters(cause, plan)
     ]
-    verdict = "" if is_bare else verdict_sentence(plan)
+    verdict = "" if is_bare else verdict_sentence(plan, any(cause.code == "shifted-weights" for cause in causes))
     if blocker := next((cause for cause in own if cause.code in STATE_CODES and cause.severity == "error"), None):
         verdict = f"{blocker.headline} From {plan.saved.path} itself: {verdict[:1].lower()}{verdict[1:]}"
     grave = [cause for cause in own if cause.severity == "error"]

@@ -110,7 +110,9 @@ def check_shift(first, model, change, raised, *results):
     )
     for result in results:
         said = "shifted-weights" in {cause.code for cause in result.causes}
-        if change not in ("insert", "remove", "swap", "nest"):
+        # Keras 3 counts layers without weights too, in an object graph.
+        moves = change == "dropout" and result.mechanism == "object_graph" and hasattr(model, "get_state_tree")
+        if change not in ("insert", "remove", "swap", "nest") and not moves:
             assert not said
         elif is_shifted and not raised and change != "nest":
             assert said

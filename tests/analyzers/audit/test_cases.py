@@ -7,7 +7,7 @@ import pytest
 
 import ckptscope
 from ckptscope.formats.rename_map import read_rename_map
-from tests.support import CASES, FORMATS, SAMPLES, codes, run, run_fix, truth_rows
+from tests.support import CASES, COMPAT, FORMATS, SAMPLES, codes, run, run_fix, truth_rows
 
 PAIRS, SILENT = CASES / "restore_pairs", CASES / "silent_restore"
 ROWS = {row["name"]: row for row in truth_rows(PAIRS)}
@@ -154,6 +154,17 @@ def test_one_dimension_explains_a_grown_vocabulary():
     assert "vocabulary" in next(f.message for f in report.findings if f.code == "dimension-changed")
 
 
+def test_the_layout_before_keras_2_15():
+    early = COMPAT / "2.13" / "regressor_keras_zip" / "model.keras"
+    result = ckptscope.audit(early, FORMATS / "tf222_k2_formats/model.keras").result
+    assert result.raises and result.causes[0].headline.startswith("Keras 2.15 moved the layers")
+
+
+def test_an_export_restores_into_no_model():
+    result = ckptscope.audit(FORMATS / "tf222_k3_formats/saved", FORMATS / "tf222_k3_manager").result
+    assert [cause.code for cause in result.causes] == ["exported-model"]
+
+
 def test_keras_3_takes_no_tensorflow_checkpoint():
     report = ckptscope.audit(FORMATS / "tf222_k2_formats/tf_weights", FORMATS / "tf222_k3_formats/model.keras")
     assert report.result.raises and "keras-generation" in codes(report)
@@ -168,6 +179,7 @@ def test_keras_3_takes_no_tensorflow_checkpoint():
         ("tf222_k2_formats/model.h5", "tf222_k2_formats/model.h5", {"skip_mismatch": True}, "add --by-name"),
         ("tf115_series", "tf115_graph_exports/frozen.pb", {}, "has no variables"),
         ("tf222_k2_formats/model.h5", "tf115_series", {}, "save the model with"),
+        ("tf222_k3_manager", "tf222_k3_formats/saved", {}, "is an export of Keras 3"),
     ],
 )
 def test_questions_that_make_no_sense_are_refused(saved, model, options, cause):

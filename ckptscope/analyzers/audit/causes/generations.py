@@ -54,6 +54,15 @@ def of_format(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
     if plan.refusal == "format":
         headline = "The model is of Keras 3, which loads only .keras, .weights.h5 and .h5 files."
         yield Cause("keras-generation", headline, "", keys(missed), TO_KERAS_3)
+    elif missed and plan.mechanism == "layer_path" and plan.saved.has_early_groups != plan.model.has_early_groups:
+        early = "the file" if plan.saved.has_early_groups else "the model"
+        headline = f"Keras 2.15 moved the layers within this format, and only {early} is of an earlier release."
+        fix = "Load it in the release that saved it, save the model as .h5, and load the weights from that."
+        yield Cause("keras-generation", headline, "", keys(missed), fix)
+    elif missed and plan.saved.is_flat_export and not plan.model.is_flat_export:
+        headline = "It is an export for serving, which keeps a flat list of the variables and nothing of the layers."
+        fix = "Restore from a .keras or .weights.h5 file, or wrap the export in keras.layers.TFSMLayer."
+        yield Cause("exported-model", headline, "", keys(missed), fix)
 
 
 def no_optimizer_state(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:

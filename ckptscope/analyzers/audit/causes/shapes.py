@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from ckptscope.analyzers.audit.causes.cause import Cause, keys, named
 from ckptscope.analyzers.audit.plan import Plan
+from ckptscope.analyzers.audit.side import is_essential
 from ckptscope.formats.dtypes import Shape
 from ckptscope.model import wording
 from ckptscope.model.tensor import Tensor
@@ -23,7 +24,8 @@ def misfits(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
         yield shape_cause([(source, target.shape) for source, target in pairs], subjects)
     if pairs := with_sources("dtype"):
         yield dtype_cause([(source, target.dtype) for source, target in pairs], keys(target for _, target in pairs))
-    if not plan.refusal and (uneven := [tensor for tensor in missed if plan.outcomes[tensor.name].problem == "count"]):
+    uneven = [tensor for tensor in missed if plan.outcomes[tensor.name].problem == "count" and is_essential(tensor)]
+    if uneven:
         yield Cause(
             "variable-count-differs",
             "A layer has another number of variables than the saved one in its place.",

@@ -77,6 +77,8 @@ def _strays(plan: Plan) -> dict[str, str]:
     The sign is a name: the value's namesake is elsewhere in the model, or the variable's elsewhere in the checkpoint.
     """
     saved, model = plan.saved, plan.model
+    if any(side.layout == "positional" and side.keras_generation != 3 for side in (saved, model)):
+        return {}  # only Keras 3 stores the layers' names in that layout
     suspects = {
         key: source
         for key, (_, source, _) in plan.outcomes.items()
@@ -87,10 +89,13 @@ def _strays(plan: Plan) -> dict[str, str]:
         return {}
     saved_names, model_names = _comparable_names(plan)
     in_saved, in_model = _unique(saved_names), _unique(model_names)
+    # A name that only a number sets apart may be shared by chance, so there the shapes must agree too.
+    stems = Counter(map(unnumbered, in_saved.keys() | in_model.keys()))
     namesakes = {
         (in_saved[name], in_model[name])
         for name in in_saved.keys() & in_model.keys()
-        if saved.variables[in_saved[name]].shape == model.variables[in_model[name]].shape
+        if stems[unnumbered(name)] == 1
+        or saved.variables[in_saved[name]].shape == model.variables[in_model[name]].shape
     }
     givers, takers = {giver for giver, _ in namesakes}, {taker for _, taker in namesakes}
     return {
@@ -168,7 +173,9 @@ def moved_layers(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
         involved |= dict.fromkeys(
             keys(w for layer in stack if added for w in layer.weights if plan.outcomes[w.name].problem)
         )
-    headline = f"{_event(added, removed)}, which shifts" if extra else "The order of the layers differs, which moves"
+    headline = (
+        f"{_event(added, removed)}, which shifts" if extra else "Layers have changed their positions, which moves"
+    )
     yield Cause(
         "shifted-weights",
         f"{headline} weights into the wrong layers.",

@@ -74,8 +74,10 @@ def restore_by_path(saved: Side, model: Side, skips: bool) -> Plan:
                         if plan.assign(later, its_source, casts=True, skips=skips):
                             plan.reject([later], "layer_failed", its_source.name, skips=skips)
                     break
-        # An optimizer only warns.
-        elif not any(tensor.role == "optimizer" for tensor in (*targets, *sources)):
+        elif any(tensor.role == "optimizer" for tensor in (*targets, *sources)):
+            # An optimizer only warns.
+            plan.reject(targets, "count" if sources else "absent", skips=True)
+        else:
             plan.reject(targets, "count" if sources else "absent", skips=skips)
             if not targets and not skips:
                 plan.raises = (

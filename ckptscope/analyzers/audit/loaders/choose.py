@@ -25,6 +25,12 @@ def plan_restore(saved: Side, model: Side, by_name: bool = False, skip_mismatch:
         raise UsageError(
             saved.path, "Keras skips mismatches only in its own files, and this is a TensorFlow checkpoint"
         )
+    if model.is_flat_export and not saved.is_flat_export:
+        cause = (
+            "is an export of Keras 3, which keeps nothing of the layers; save the model with "
+            f"{_SAVE_LIKE[saved.layout]}"
+        )
+        raise UnsupportedError(model.path, cause)
     layouts = saved.layout, model.layout
     if saved.layout in ("names", "objects") and model.layout in ("named", "positional") and model.keras_generation == 3:
         plan = Plan(saved, model, "layer_path")
