@@ -19,6 +19,8 @@ from ckptscope.storage import paths
 from ckptscope.storage.files import File, stat
 
 MAX_FOLDERS = 10_000
+# Enough for `logs/fit/DATE/train`. A save may lie in a home folder, all of which is not its run.
+_LEVELS_NEAR_A_SAVE = 4
 _NUMBER = re.compile(r"(?<![A-Za-z\d])\d+(?:\.\d+)?|\d+(?:\.\d+)?(?=\D*$)")
 _EXTENSION = re.compile(r"(\.weights)?\.(h5|hdf5|keras|json)$")
 _WITHOUT_WEIGHTS = ("graph_def", "meta_graph", "events")
@@ -70,7 +72,7 @@ def _save_times(folder: Folder) -> dict[str, float]:
     return {location.path: times[location.name] for location in folder.checkpoints if location.name in times}
 
 
-def _walk(root: str) -> TrainingFolder:
+def _walk(root: str, most_levels: int | None = None) -> TrainingFolder:
     found, exports = TrainingFolder(root), {}
     waiting, visited = deque([(root, "")]), 0
     while waiting and visited < MAX_FOLDERS:
@@ -92,6 +94,8 @@ def _walk(root: str) -> TrainingFolder:
                 exports[name or location.name] = location
             elif location.kind not in _WITHOUT_WEIGHTS:
                 found.series.setdefault(series_name(name), []).append(location)
+        if most_levels and relative.count("/") + bool(relative) >= most_levels:
+            continue
         below = [sub for sub in folder.subfolders if not os.path.islink(sub) and paths.basename(sub)[0] != "."]
         waiting += [(sub, f"{relative}/{paths.basename(sub)}".lstrip("/")) for sub in below]
     if waiting:
@@ -117,7 +121,7 @@ def find_training(path: str) -> TrainingFolder:
     location = locate(path)
     if location.kind == "events":
         return TrainingFolder(path, runs={"": list(location.files)})
-    found = _walk(location.folder)
+    found = _walk(location.folder, _LEVELS_NEAR_A_SAVE)
     if location.kind not in FOLDER_KINDS:
         own = series_name(location.name)
         alone = [] if location.kind in _WITHOUT_WEIGHTS else [location]

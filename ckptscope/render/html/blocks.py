@@ -68,7 +68,7 @@ class Leaf(NamedTuple):
 class Treemap(NamedTuple):
     leaves: list[Leaf]
     roles: dict[str, str]  # their labels
-    groupings: tuple[Literal["role", "name"], ...] = ("role", "name")  # the first is shown first
+    groupings: list[tuple[Literal["role", "name"], str]]  # and their labels; the first is shown first
 
 
 class Strip(NamedTuple):

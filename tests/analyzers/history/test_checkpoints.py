@@ -8,6 +8,7 @@ import ckptscope
 from ckptscope.analyzers.history.adam import step_from_power
 from ckptscope.analyzers.history.folder import series_name
 from ckptscope.formats.bundle_writer import BundleWriter
+from tests.event_builders import scalar, write_events
 from tests.support import CASES, FORMATS, SAMPLES, SHARD, codes
 
 GROWTH, RUN = CASES / "growth", SAMPLES / "history"
@@ -106,6 +107,20 @@ def test_one_save_stands_for_its_series(tmp_path):
     assert [(row.name, row.moved) for row in rows] == [("weights.01-0.90.h5", None), ("weights.02-0.45.h5", 0.0)]
     assert rows[0].learning_rate == pytest.approx(0.001)
     assert series_name("run1/resnet50_epoch7.keras") == "run1/resnet50_epoch*.keras"
+
+
+def test_one_save_takes_only_the_logs_near_it(tmp_path):
+    save(tmp_path / "m-1", w=np.ones(2, "f4"))
+    for folder in ("a/b/c/d", "a/b/c/d/e"):
+        write_events(tmp_path / folder / "tfevents", 1, scalar("loss", 1, 1.0))
+    assert list(ckptscope.history(tmp_path / "m-1").result.scalars) == ["a/b/c/d/loss"]
+    assert len(ckptscope.history(tmp_path).result.scalars) == 2
+
+
+def test_a_run_inside_a_zip_has_the_same_history(tmp_path):
+    archive = shutil.make_archive(str(tmp_path / "run"), "zip", SAMPLES, "history")
+    zipped, local = (ckptscope.history(path).to_dict()["result"] for path in (f"zip://history::{archive}", RUN))
+    assert all(zipped[key] == local[key] for key in ("summary", "scalars", "layers"))
 
 
 def test_a_long_series_fits_a_screen_and_shows_where_it_broke(tmp_path):

@@ -45,7 +45,7 @@ def test_what_was_not_checked_is_not_called_good(tmp_path):
 
 def test_a_target_release_gets_its_verdict(tmp_path):
     report = ckptscope.report(LARGE, tmp_path / "page.html", target_tf="1.9", title="For Ops")
-    assert (headlines(report)["compat"], report.exit_status()) == ("No for 1.9", 1)
+    assert (headlines(report)["compat"], report.exit_status()) == ("Fails in 1.9", 1)
     assert "<h1>For Ops</h1>" in (tmp_path / "page.html").read_text()
 
 
@@ -119,6 +119,11 @@ def test_other_json_is_refused_with_its_cause(tmp_path, monkeypatch, text, messa
     (tmp_path / "saved.json").write_text(text)
     with pytest.raises(ckptscope.CkptscopeError, match=message):
         ckptscope.report(tmp_path / "saved.json", tmp_path / "page.html")
+
+
+def test_sorted_keys_leave_the_releases_in_order():
+    document = json.loads(json.dumps(ckptscope.compat(LARGE).to_dict(), sort_keys=True))
+    assert render_page([document]).verdicts[0].headline == "1.11 – 2.22"
 
 
 def places(value, path=()):

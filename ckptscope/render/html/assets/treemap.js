@@ -38,7 +38,7 @@ function drawTreemap(root, { leaves, roles: labels, groupings }) {
   const trail = element("nav", { class: "trail", "aria-label": "Zoom" });
   const map = element("div", { class: "map", role: "group", "aria-label": "Treemap of the bytes", keydown: onKey });
   const readout = element("p", { class: "readout" }, hint);
-  const options = groupings.map(value => element("option", { value }, value === "role" ? "by kind" : "by name"));
+  const options = groupings.map(([value, label]) => element("option", { value }, label));
   const grouping = element("select", { "aria-label": "Group", change: () => (plant(), draw()) }, ...options);
   const present = new Set(leaves.map(([, role, bytes]) => bytes && role));
   const legend = element("p", { class: "legend" }, ...[...roles].filter(([role]) => present.has(role))

@@ -8,7 +8,7 @@ from ckptscope.render.html.sections.generic import table
 def section(document: Loose, others: Documents) -> Section:
     result = document["result"]
     missed = len(result["not_restored"]) + len(result["errors"])
-    if result["against"]:
+    if missed or result["restored"]:
         headline = f"{missed:,} of {missed + len(result['restored']):,} not restored" if missed else "All restored"
     else:
         is_clear = not any(finding["severity"].text != "note" for finding in document["findings"])
@@ -23,6 +23,6 @@ def section(document: Loose, others: Documents) -> Section:
         ],
         topic="Restore",
         headline=headline,
-        is_good=bool(result["against"]) and not missed,
+        is_good=bool(result["restored"]) and not missed,
         drawn=("advice", "variables", "restored", "not_restored", "errors"),
     )

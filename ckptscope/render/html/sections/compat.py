@@ -3,6 +3,7 @@ from __future__ import annotations
 import itertools
 
 from ckptscope.analyzers.compat.result import USE_NAMES
+from ckptscope.analyzers.listing import natural
 from ckptscope.model import wording
 from ckptscope.render.html.blocks import Block, Cell, Documents, Section, Strip, Table, Text
 from ckptscope.render.html.loose import Loose
@@ -11,8 +12,13 @@ _USES: dict[str, str] = {str(use): name for use, name in USE_NAMES.items()}
 _MOST_RELEASES = 200
 
 
+def _in_order(releases: Loose) -> list[tuple[str, Loose]]:
+    """A tool that sorts keys puts 1.10 before 1.8."""
+    return sorted(releases.pairs[:_MOST_RELEASES], key=lambda pair: natural(pair[0]))
+
+
 def _tensorflow(result: Loose) -> Strip:
-    releases = result["releases"].pairs[:_MOST_RELEASES]
+    releases = _in_order(result["releases"])
     names = [name for name, _ in releases]
     rows = [(label, [verdicts[use].text for _, verdicts in releases]) for use, label in _USES.items()]
     oldest, newest = (result["producer"][end].text for end in ("oldest", "newest"))
@@ -22,7 +28,7 @@ def _tensorflow(result: Loose) -> Strip:
 
 def _keras_packages(result: Loose) -> list[Block]:
     packages: dict[str, dict[str, str]] = {}
-    for name, answer in result["keras_releases"].pairs[:_MOST_RELEASES]:
+    for name, answer in _in_order(result["keras_releases"]):
         package, _, release = name.rpartition(" ")
         packages.setdefault(package, {})[release] = answer.text
     return [
@@ -41,7 +47,7 @@ def _working(strip: Strip) -> str:
 
 
 def _blockers(result: Loose) -> Table:
-    places = [(result["consumer"]["tensorflow"].text or "the target", result["blockers"])]
+    places = [("the target", result["blockers"])]
     places += [(f"{edge['product'].text} {edge['release'].text}", edge["blockers"]) for edge in result["edges"]]
     rows: list[list[Cell]] = [
         [release, blocker["message"].text, blocker["way_out"].text] for release, found in places for blocker in found
@@ -56,13 +62,13 @@ def section(document: Loose, others: Documents) -> Section:
     working = _working(strip)
     headline = working or "None for certain"
     if answers:
-        verdict = "No" if "no" in answers else "Yes" if answers == {"yes"} else "Unknown"
-        headline = f"{verdict} for {result['consumer']['tensorflow'].text or result['consumer']['keras'].text}"
+        verdict = "Fails in" if "no" in answers else "Works in" if answers == {"yes"} else "Unknown for"
+        headline = f"{verdict} {result['consumer']['tensorflow'].text or result['consumer']['keras'].text}"
     return Section(
         "Releases",
         [strip, *_keras_packages(result), Text([f"Judged for {consumer}."] if consumer else []), _blockers(result)],
         topic="TensorFlow releases",
         headline=headline,
         is_good=answers == {"yes"},
-        drawn=("releases", "keras_releases", "ranges", "consumer", "verdicts"),
+        drawn=("releases", "keras_releases", "ranges", "consumer", "verdicts", "blockers", "edges"),
     )

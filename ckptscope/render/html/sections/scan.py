@@ -36,7 +36,7 @@ def section(document: Loose, others: Documents) -> Section:
     return Section(
         "Artifacts",
         [
-            Treemap(leaves, _STATES, ("name", "role")),
+            Treemap(leaves, _STATES, [("name", "by folder"), ("role", "by state")]),
             _bars("By role", result["roles"]),
             _bars("Could be reclaimed", result["reclaimable"], "superseded"),
             table("Every artifact", Loose(rows)),

@@ -9,6 +9,7 @@ from ckptscope.render.html.blocks import Bar, Bars, Block, Documents, Leaf, Sect
 from ckptscope.render.html.loose import Loose
 
 _ROLES: dict[str, str] = {str(role): label for role, label in ROLE_WORDS.items()}
+_KINDS = {"node": "graph nodes", "function": "a function"}
 _MOST_CAUSES = 6
 
 
@@ -29,6 +30,7 @@ def _leaves(result: Loose, tensors: Loose) -> list[Leaf]:
         name, role = item["name"].text, item["role"].text
         tensor, change = listed.get(name) if role != "constant" else None, changes.get((name, role))
         detail = _reshaping(change) if change else f"{tensor['shape'].shape} {tensor['dtype'].text}" if tensor else ""
+        detail = detail or _KINDS.get(item["kind"].text, "")
         if missing := item["missing_bytes"].count:
             detail += f", {wording.size(missing)} missing"
         label = (tensor["label"].text if tensor else "") or readable_key(name)
@@ -91,7 +93,10 @@ def section(document: Loose, others: Documents) -> Section:
     leaves = _leaves(result, others.get("ls", Loose(None))["result"]["tensors"])
     sizes = Section(
         "Where the bytes are",
-        [Treemap(leaves, _ROLES), Text([line.text for line in result["explanation"]])],
+        [
+            Treemap(leaves, _ROLES, [("role", "by role"), ("name", "by name")]),
+            Text([line.text for line in result["explanation"]]),
+        ],
         topic="Size",
         headline=wording.size(result["total_bytes"].count),
         drawn=("explanation", "total_bytes", "changes"),
