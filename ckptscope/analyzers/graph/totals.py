@@ -60,7 +60,10 @@ def overall(by_op: tuple[OpCost, ...]) -> Overall:
 
 
 def _scopes(rows: Mapping[Step, NodeCost]) -> dict[str, list[Step]]:
-    """The outermost scopes. One that holds most of the model gives way to those inside it, unless it is one layer."""
+    """The outermost scopes. One that holds most of the model gives way to those inside it, unless it is one layer.
+
+    A node outside any scope stands for itself, if it costs anything.
+    """
 
     def weight(steps: Iterable[Step]) -> float:
         return sum((rows[step].flops or 0) / flops + rows[step].parameters / parameters for step in steps)
@@ -88,6 +91,9 @@ def _scopes(rows: Mapping[Step, NodeCost]) -> dict[str, list[Step]]:
         if len(layers) > 1 or (layers and all(s in layers for s, _ in owners)):
             del groups[large]
             groups.update(inner)
+    for step in groups.pop("", ()):
+        row = rows[step]
+        groups.setdefault(step.name if row.flops or row.parameters or row.activation_bytes else "", []).append(step)
     return groups
 
 
@@ -104,7 +110,7 @@ def by_scope(
         if step.op == INPUT:
             carrier[step] = inputs.get(step, step.name)
         elif sources and step.op not in STORED_OPS:
-            is_idle = step not in rows or step.op == "Identity"
+            is_idle = step not in rows or step.op == "Identity" or (home[step] == TOP_LEVEL and len(sources) == 1)
             carrier[step] = sources[0] if is_idle else home[step]
             feeders[carrier[step]].update(dict.fromkeys(s for s in sources if s != carrier[step] and not is_idle))
     totals = (

@@ -1,5 +1,6 @@
 """`inputs_of`, with its drawing and its live capture."""
 
+import itertools
 import re
 import shutil
 
@@ -81,6 +82,23 @@ def test_drawings(tmp_path):
         ("net/rescale", "net/conv1"),
         ("net/conv1", "net/bn1"),
     }
+
+
+def test_nodes_outside_any_scope_are_drawn_apart(tmp_path):
+    ckptscope.graph(CASES / "graph_metrics" / "convnet.pb", dot=tmp_path / "a.dot")
+    order = [
+        "image",
+        "conv1",
+        "bn1",
+        "Relu",
+        "depthwise_1",
+        "pointwise",
+        "max_pooling2d",
+        "flatten",
+        "fc",
+        "probabilities",
+    ]
+    assert arrows(tmp_path / "a.dot") == set(itertools.pairwise(order))
 
 
 def test_a_name_stays_text_in_a_drawing(tmp_path):
