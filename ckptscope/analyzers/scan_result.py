@@ -36,7 +36,7 @@ class ScannedArtifact:
     compat: Answer | None
     superseded: bool  # a newer checkpoint of its series is usable
     reclaimable_bytes: int
-    codes: tuple[str, ...]  # of its findings
+    codes: tuple[str, ...]  # of its findings, the most severe first
     errors: tuple[str, ...]  # the messages of those that are errors
 
 

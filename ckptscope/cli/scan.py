@@ -60,6 +60,11 @@ def command(root: str, jsonl: str | None, csv: str | None, stdout: TextIO, **opt
     """
     from ckptscope.fleet import tables
 
+    if options["scheduler"] and not os.environ.get("CKPTSCOPE_DEBUG"):
+        import logging
+
+        # Dask logs a traceback for what the command then says in one line.
+        logging.disable()
     jsonl_file, csv_file = (None if path == _STDOUT else path for path in (jsonl, csv))
     with progress_bar("scan", unit=" artifacts") as progress:
         report = ckptscope.scan(root, jsonl=jsonl_file, csv=csv_file, progress=progress, **options)

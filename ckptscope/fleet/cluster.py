@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import replace
@@ -86,8 +85,12 @@ class Cluster:
         self._tasks.discard(task)
 
     def _gone(self, error: BaseException) -> AccessError:
-        detail = re.sub(r"\s+", " ", str(error))[:200] or type(error).__name__
-        return AccessError(self._address, f"the cluster gave up during the scan ({detail})", code="connection-lost")
+        detail = getattr(error, "reason", None) or str(error)[:200] or type(error).__name__
+        return AccessError(
+            self._address,
+            f"the cluster gave up during the scan ({detail}); --resume keeps the progress of a scan",
+            code="connection-lost",
+        )
 
     def close(self) -> None:
         self._client.close()

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import gc
 import os
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ckptscope.analyzers.compat.blocker import Answer, worst
@@ -14,7 +16,7 @@ from ckptscope.analyzers.compat.writer import bound_writer
 from ckptscope.analyzers.scan_result import AuditOutcome, Health
 from ckptscope.errors import AccessError, CkptscopeError, DamagedError, UnsupportedError
 from ckptscope.model.artifact import Artifact
-from ckptscope.model.finding import Analysis, Finding
+from ckptscope.model.finding import SEVERITIES, Analysis, Finding
 from ckptscope.model.location import Location
 from ckptscope.readers.opening import open_location
 
@@ -35,6 +37,7 @@ class Job(NamedTuple):
     repeats: frozenset[str]
     run: str
     is_shared: bool  # its files have other names, so deleting them may free nothing
+    is_companion: bool  # a graph beside the checkpoints that hold its values
     stamp: str = ""  # changes whenever one of its files does
 
     @property
@@ -56,42 +59,47 @@ class Outcome:
 
 
 def examine_batch(jobs: Sequence[Job], plan: Plan) -> list[Outcome]:
-    return [_examine(job, plan) for job in jobs]
+    outcomes = [Outcome() for _ in jobs]
+    for job, outcome in zip(jobs, outcomes, strict=True):
+        with _contained(job, outcome):
+            _examine(job, plan, outcome)
+        # A scan names the artifact, and the command for one artifact names the tensors.
+        found = dict.fromkeys(replace(finding, subjects=()) for finding in outcome.findings)
+        outcome.findings = sorted(found, key=lambda finding: SEVERITIES.index(finding.severity))
+    # The command collects garbage rarely, and parsers leave small cycles. Only the young objects are looked at.
+    gc.collect(0)
+    return outcomes
 
 
-def _examine(job: Job, plan: Plan) -> Outcome:
-    outcome = Outcome()
-
-    def attempt(work: Callable[[], object]) -> None:
-        try:
-            work()
-        except CkptscopeError as error:
-            outcome.findings.append(Finding.from_error(error))
-        except Exception as error:
-            if os.environ.get("CKPTSCOPE_DEBUG"):
-                raise
-            message = f"{job.location.path}: internal error, please report it ({type(error).__name__}: {error})"
-            outcome.findings.append(Finding("internal-error", "error", message))
-
-    def examine() -> None:
-        try:
-            artifact = open_location(job.location)
-        except DamagedError:
-            outcome.health = "damaged"
+@contextmanager
+def _contained(job: Job, outcome: Outcome) -> Iterator[None]:
+    try:
+        yield
+    except CkptscopeError as error:
+        outcome.findings.append(Finding.from_error(error))
+    except Exception as error:
+        if os.environ.get("CKPTSCOPE_DEBUG"):
             raise
-        _measure(artifact, job, outcome)
-        if artifact.kind == "events" or _has(artifact.findings, "not-keras"):
-            return
-        for is_wanted, check in ((plan.verify, _verify), (plan.audit, _audit), (plan.target, _compat)):
-            if is_wanted:
-                attempt(lambda: check(artifact, plan, outcome))  # noqa: B023
+        message = f"{job.location.path}: internal error, please report it ({type(error).__name__}: {error})"
+        outcome.findings.append(Finding("internal-error", "error", message))
 
-    attempt(examine)
-    # A scan names the artifact, and the command for one artifact names the tensors.
-    outcome.findings = list(
-        dict.fromkeys(Finding(f.code, f.severity, f.message, (), f.fix, f.bytes) for f in outcome.findings)
-    )
-    return outcome
+
+def _examine(job: Job, plan: Plan, outcome: Outcome) -> None:
+    try:
+        artifact = open_location(job.location)
+    except DamagedError:
+        outcome.health = "damaged"
+        raise
+    try:
+        _measure(artifact, job, outcome)
+        is_model = outcome.tensors is not None
+        for is_wanted, check in ((plan.verify, _verify), (plan.audit, _audit), (plan.target, _compat)):
+            if is_wanted and (is_model or (check is _verify and artifact.kind == "events")):
+                with _contained(job, outcome):
+                    check(artifact, job, plan, outcome)
+    finally:
+        # An Artifact is a cycle of references, and would hold its graph until the next garbage collection.
+        vars(artifact).clear()
 
 
 def _has(findings: Sequence[Finding], code: str) -> bool:
@@ -122,12 +130,14 @@ def _measure(artifact: Artifact, job: Job, outcome: Outcome) -> None:
         outcome.health = "unreadable"
 
 
-def _add(outcome: Outcome, check: str, analysis: Analysis[object]) -> None:
+def _add(artifact: Artifact, outcome: Outcome, check: str, analysis: Analysis[object]) -> None:
     outcome.findings += analysis.findings
-    outcome.unchecked += (f"{check}: {gap}" for gap in analysis.unchecked)
+    # The checkpoints of a run have the same gaps, but for their own names.
+    own = artifact.location.name + "."
+    outcome.unchecked += (f"{check}: {'*.' + g[len(own) :] if g.startswith(own) else g}" for g in analysis.unchecked)
 
 
-def _verify(artifact: Artifact, plan: Plan, outcome: Outcome) -> None:
+def _verify(artifact: Artifact, job: Job, plan: Plan, outcome: Outcome) -> None:
     from ckptscope.analyzers.verify import verify_artifact
 
     outcome.is_usable = False
@@ -138,29 +148,33 @@ def _verify(artifact: Artifact, plan: Plan, outcome: Outcome) -> None:
         raise
     # Verifying replaces the readers' guesses with the real cause.
     outcome.findings = []
-    _add(outcome, "verify", analysis)
+    _add(artifact, outcome, "verify", analysis)
     outcome.health = "intact" if analysis.result.intact else "damaged"
     outcome.is_usable = not _has_error(analysis.findings)
 
 
-def _audit(artifact: Artifact, plan: Plan, outcome: Outcome) -> None:
+def _audit(artifact: Artifact, job: Job, plan: Plan, outcome: Outcome) -> None:
     from ckptscope.analyzers.audit.alone import audit_alone
 
     try:
         analysis = audit_alone(artifact)
     except UnsupportedError:
         return
-    _add(outcome, "audit", analysis)
+    # Whether the values were read is for the scan to say.
+    gaps = tuple(gap for gap in analysis.unchecked if "verify" not in gap)
+    findings = tuple(f for f in analysis.findings if not (job.is_companion and f.code == "no-weights"))
+    analysis = replace(analysis, findings=findings, unchecked=gaps)
+    _add(artifact, outcome, "audit", analysis)
     severities = {finding.severity for finding in (*artifact.findings, *analysis.findings)}
     outcome.audit = "failed" if "error" in severities else "warned" if "warning" in severities else "passed"
 
 
-def _compat(artifact: Artifact, plan: Plan, outcome: Outcome) -> None:
+def _compat(artifact: Artifact, job: Job, plan: Plan, outcome: Outcome) -> None:
     from ckptscope.analyzers.compat.verdicts import check_compatibility
 
     try:
         analysis = check_compatibility(artifact, plan.target)
     except UnsupportedError:
         return
-    _add(outcome, "compat", analysis)
+    _add(artifact, outcome, "compat", analysis)
     outcome.compat = worst(analysis.result.verdicts.by_use().values()) if analysis.result.verdicts else None

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from ckptscope.model.finding import Finding, Severity
 from ckptscope.model.wording import counted
 
-_MOST_GAPS = 8
+_MOST_GAPS = 6
 
 
 @dataclass
@@ -48,7 +48,8 @@ class Folding:
             yield replace(example, message=message, subjects=tuple(sorted(cause.subjects)), bytes=cause.bytes or None)
 
     def gaps(self) -> Iterator[str]:
-        ranked = sorted(self._gaps.items(), key=lambda item: (-item[1][1], item[0]))
+        """Those of the walk first, since they hide whole artifacts. Those of a check start with its name."""
+        ranked = sorted(self._gaps.items(), key=lambda item: (": " in item[0], -item[1][1], item[0]))
         for gap, (first, count) in ranked[:_MOST_GAPS]:
             yield f"{gap} ({first}{f' and {count - 1:,} more' if count > 1 else ''})"
         if rest := ranked[_MOST_GAPS:]:

@@ -33,10 +33,12 @@ class Inventory:
             names = list(filter(None, paths.relative(visit.folder.path, self._root).split("/"))) if is_folder else []
             self._runs = [run for run in self._runs if names[: len(run)] == run]
             self._runs += [names] if visit.folder.state_files else []
+            has_checkpoints = bool(visit.folder.checkpoints)
             for found in visit.artifacts:
                 is_shared = any(entry and entry.inode for entry in found.entries)
+                is_companion = has_checkpoints and found.location.kind in ("graph_def", "meta_graph")
                 run = self._run(found, visit.folder, names)
-                yield Job(found.location, found.repeats, run, is_shared, stamp(found) if stamp else "")
+                yield Job(found.location, found.repeats, run, is_shared, is_companion, stamp(found) if stamp else "")
 
     def _run(self, found: Found, folder: Folder, names: list[str]) -> str:
         """Exports and logs belong to the training folder above them."""

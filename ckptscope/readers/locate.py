@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from ckptscope.errors import CkptscopeError, PathError, UnsupportedError
+from ckptscope.errors import AccessError, CkptscopeError, PathError, UnsupportedError
 from ckptscope.formats import impostors, state_file, v1
 from ckptscope.formats.sniff import Content, sniff
 from ckptscope.model import wording
@@ -25,8 +25,7 @@ def locate(path: str) -> Location:
     if not path:
         raise PathError("", "the path is empty")
     # Keras Tuner's prefix is `checkpoint`, which is also the state file's name.
-    has_index = not paths.is_top(path) and find_file(paths.with_suffix(path, ".index"))
-    if has_index and (location := members.bundle_at(path)):
+    if _has_index(path) and (location := members.bundle_at(path)):
         return location
     if not members.is_listable(path):
         return _from_web(path)
@@ -34,6 +33,15 @@ def locate(path: str) -> Location:
     if entry is None:
         return _from_absent(path)
     return _from_folder(path) if entry.is_folder else _from_file(File(path, entry.size))
+
+
+def _has_index(path: str) -> bool:
+    try:
+        return not paths.is_top(path) and find_file(paths.with_suffix(path, ".index")) is not None
+    except AccessError as error:
+        # This is the first request, and its failure is that of the path that was given.
+        error.file = error.file.replace(paths.redact(paths.with_suffix(path, ".index")), paths.redact(path))
+        raise
 
 
 def _from_web(url: str) -> Location:

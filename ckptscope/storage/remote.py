@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import time
 from collections.abc import Iterator
@@ -21,6 +22,9 @@ _BUCKET_SCHEMES = ("s3://", "s3a://", "gs://", "gcs://")
 _TIME_KEYS = ("LastModified", "mtime", "last_modified")
 _FOLDER = Entry(0, is_folder=True)
 _SECONDS_BEFORE_NEW_LOGIN = 5
+
+# Without any handler, Python prints the traceback that gcsfs logs for each failed request.
+logging.getLogger("gcsfs").addHandler(logging.NullHandler())
 
 
 @dataclass

@@ -159,6 +159,15 @@ def test_audit_and_compat_answer_as_their_commands():
     assert {row.compat for row in found} >= {"yes", "no"} and len({row.audit for row in found}) > 1
 
 
+def test_a_graph_beside_its_checkpoints_lacks_no_weights(tmp_path):
+    shutil.copytree(FORMATS / "tf115_estimator", tmp_path / "run")
+    shutil.copy(tmp_path / "run" / "graph.pbtxt", tmp_path)
+    report, found = ckptscope.scan(tmp_path, audit=True, verify=True), rows(tmp_path, audit=True, verify=True)
+    assert ["no-weights" in found[name].codes for name in ("graph.pbtxt", "run/graph.pbtxt")] == [True, False]
+    assert {row.health for row in found.values()} == {"intact"}
+    assert sum(".meta" in gap for gap in report.unchecked) == 1
+
+
 def test_one_failure_is_a_finding_and_the_scan_goes_on(tmp_path, monkeypatch):
     series(tmp_path, 1)
     series(tmp_path / "locked", 1)

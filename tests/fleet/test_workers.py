@@ -1,7 +1,10 @@
+import gc
 import os
 import sys
+import tracemalloc
 from concurrent.futures import Future
 
+import fsspec
 import pytest
 
 import ckptscope
@@ -38,6 +41,18 @@ def test_a_local_worker_that_is_killed_is_replaced(many, monkeypatch):
     assert len(started) > 2 and all(process.returncode is not None for process in started)
 
 
+def test_memory_does_not_wait_for_the_garbage_collector(many):
+    gc.disable()
+    tracemalloc.start()
+    try:
+        ckptscope.scan(many[0], workers=1)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert peak < COUNT * 4000
+
+
 def test_only_the_artifact_that_kills_its_worker_is_blamed(many, monkeypatch):
     submit = processes.ThisProcess.submit
 
@@ -57,6 +72,14 @@ def test_dask_gives_the_same_report_for_a_relative_path(dask, tmp_path, monkeypa
     root, checks = "cases/silent_restore", {"verify": True, "audit": True, "target_tf": "1.12"}
     report = ckptscope.scan(root, scheduler=dask[0], **checks)
     assert report == ckptscope.scan(root, workers=1, **checks) and report.findings
+
+
+def test_workers_that_cannot_see_the_files_are_one_error(dask):
+    fsspec.filesystem("memory").pipe("/only-here/model.h5", (FORMATS / "tf222_k3_formats/model.h5").read_bytes())
+    assert ckptscope.scan("memory://only-here").result.artifacts[0].health == "whole"
+    assert (
+        "cannot read what this machine can" in failure_of(ckptscope.scan, "memory://only-here", scheduler=dask[0]).cause
+    )
 
 
 def test_the_scan_outlives_a_dask_worker_but_not_the_scheduler(dask, many, tmp_path):

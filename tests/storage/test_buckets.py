@@ -21,7 +21,7 @@ from tests.servers import (
     s3_settings,
     serving,
 )
-from tests.support import FORMATS, SHARD, codes
+from tests.support import FORMATS, SHARD, codes, run
 
 CHECKPOINT = "tf222_k3_manager/ckpt-2"
 FOLDERS = sorted({name.split("/")[0] for name in EVERY_KIND} | {"tf115_estimator"})
@@ -145,7 +145,7 @@ def test_each_s3_failure_has_its_own_message(minio, monkeypatch):
     def message(url=f"s3://models/{CHECKPOINT}", **environment):
         with s3_settings(AWS_MAX_ATTEMPTS="1", **environment):
             error = failure_of(ckptscope.open, url)
-        assert "hush" not in str(error)
+        assert "hush" not in str(error) and not error.file.endswith(".index")
         return f"{error.code}: {error.cause}"
 
     monkeypatch.setattr(s3fs.S3FileSystem, "retries", 1)
@@ -177,6 +177,9 @@ def test_each_gcs_failure_has_its_own_message(gcs):
         gcs.refusal = lambda _, status=status: status
         error = failure_of(ckptscope.open, f"gs://models/{CHECKPOINT}")
         assert error.code == "access-denied" and "gcloud auth" in error.cause
+    gcs.refusal = lambda _: 401
+    done = run("ls", f"gs://models/{CHECKPOINT}", env={**os.environ, "FSSPEC_GCS": '{"token": "anon"}'})
+    assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
 
 
 @pytest.mark.parametrize(("scheme", "package", "extra"), [("s3", "s3fs", "s3"), ("gs", "gcsfs", "gcs")])

@@ -53,8 +53,22 @@ def _artifacts(page: Page, title: str, rows: Sequence[ScannedArtifact], checks: 
     columns = {name: header for name, header in asked.items() if header}
 
     def cells(row: ScannedArtifact) -> list[str]:
-        return [row.path, row.kind, size(row.bytes), row.health, *(getattr(row, name) or "-" for name in columns)]
+        verdicts = [getattr(row, name) or "-" for name in columns]
+        return [
+            row.path,
+            row.kind,
+            size(row.bytes),
+            row.health,
+            *verdicts,
+            " ".join(row.codes[: None if page.everything else 1]),
+        ]
 
     if rows:
         page.heading(title)
-        page.table(["path", "kind", "size", "health", *columns.values()], rows, cells, align="<<>", most=_MOST_TROUBLED)
+        page.table(
+            ["path", "kind", "size", "health", *columns.values(), "finding"],
+            rows,
+            cells,
+            align="<<>",
+            most=_MOST_TROUBLED,
+        )
