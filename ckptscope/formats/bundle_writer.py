@@ -73,7 +73,7 @@ class BundleWriter:
         self, key: bytes, dtype: str, shape: Shape, chunks: Iterable[bytes], crc: int | None, box: Box | None
     ) -> None:
         sizes = _sizes(box, shape)
-        if sizes == shape and math.prod(sizes):
+        if sizes == shape and 0 not in sizes:
             box = None  # TensorFlow looks for a slice that covers everything under the plain key
         stored_key = key if box is None else slice_key(key, box)
         if not key or stored_key in self._entries or (key in self._entries and not self._entries[key].slices):

@@ -144,12 +144,18 @@ def _numbers(present: dict[str, File], count: int) -> set[int]:
     return {int(suffix[1]) for suffix in suffixes if int(suffix[2]) == count}
 
 
+def stand_in(shard: File, expected: int | None) -> DamagedError | None:
+    """A vocabulary can look like mangled text, but mangling always makes a file longer."""
+    error = impostors.placeholder(shard)
+    return None if error and error.code == "utf8-round-trip" and shard.size <= (expected or 0) else error
+
+
 def _add_shard(
     artifact: Artifact, file: File, expected: int | None, source: BundleSource, entries: Iterable[bundle.Entry]
 ) -> None:
     """A shard of the right size is not touched, which matters where it is remote."""
     error: CkptscopeError | None = None
-    if file.size != expected and (error := impostors.placeholder(file)):
+    if file.size != expected and (error := stand_in(file, expected)):
         source.unusable[file.path] = error
     elif expected and file.size < expected:
         error = TruncatedError(

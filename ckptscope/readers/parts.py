@@ -36,8 +36,8 @@ def add_damaged(
     survives: bool = False,
 ) -> CkptscopeError:
     """Returns the real cause, which the file's first bytes may tell better than the parser's error."""
-    if isinstance(error, DamagedError):
-        error = (impostors.placeholder(file) or error) if purpose == "data" else impostors.explain(file, error)
+    if isinstance(error, DamagedError) and purpose != "data":
+        error = impostors.explain(file, error)
     artifact.parts.append(Part(file, purpose, holds, "damaged", error, expected_size))
     artifact.findings.append(Finding.from_error(error, severity, _fix(artifact, error, purpose, survives)))
     return error

@@ -29,7 +29,7 @@ def check_output(output: str, inputs: Iterable[str], force: bool, *, is_prefix: 
 
 
 def _protect(targets: list[Path], inputs: Iterable[str], force: bool) -> None:
-    local = [Path(path) for path in inputs if not paths.is_url(path)]
+    local = [Path(place) for path in inputs if (place := paths.on_disk(path))]
     # An input that is a link counts both where it lies and where it leads.
     sources = {place for path in local for place in (path.resolve(), path.parent.resolve() / path.name)}
     for target in targets:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -10,8 +11,9 @@ from ckptscope.storage import paths
 from ckptscope.storage.files import CHUNK_BYTES, File
 from ckptscope.storage.views import View
 
-# What was just read from a local file should still be in the core's own cache when it is looked at.
-_LOCAL_STEP = 512 << 10
+# Small enough to be still in the cache when it is looked at, and large enough that threads seldom meet at the GIL.
+_LOCAL_STEP = 2 << 20
+_own = threading.local()
 
 Peek = Callable[[int, int], memoryview]
 
@@ -23,11 +25,11 @@ def step_for(file: File) -> int:
 
 @contextmanager
 def peeking(file: File) -> Iterator[Peek]:
-    """A function of an offset and a length, whose answer is valid until its next call. For one thread."""
+    """A function of an offset and a length, whose answer is valid until this thread peeks again."""
     if isinstance(file, View) or paths.is_url(file.path):
         yield lambda offset, length: memoryview(file.read(offset, length))
         return
-    buffer = memoryview(bytearray(_LOCAL_STEP))
+    buffer = _own.buffer = getattr(_own, "buffer", None) or memoryview(bytearray(_LOCAL_STEP))
 
     def peek(offset: int, length: int) -> memoryview:
         stream.seek(file.base + offset)

@@ -91,7 +91,11 @@ def test_slices_in_any_order(tf, fresh_prefix, key, tensor, data):
             place = tuple(slice(start, None if length == WHOLE_AXIS else start + length) for start, length in box)
             add(writer, key, dtype, values.shape, values[place], box, step=4096)
     (ours,) = ckptscope.open(prefix).tensors.values()
-    assert restore(tf, prefix, key, dtype) == contents(ours.read()) == contents(values)
+    assert contents(ours.read()) == contents(values)
+    # TensorFlow joins slices of numbers only, and reads those of strings as they were stored.
+    spec = " ".join(map(str, values.shape)) + " " + ":".join("-" if n == WHOLE_AXIS else f"{at},{n}" for at, n in box)
+    assert restore(tf, prefix, key, dtype, spec) == contents(values[place])
+    assert dtype == "string" or restore(tf, prefix, key, dtype) == contents(values)
 
 
 @given(saved=st.dictionaries(KEYS, tensors(), min_size=1, max_size=4))

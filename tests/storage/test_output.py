@@ -99,6 +99,12 @@ def test_inputs_are_safe_under_every_name(folder):
     assert contents(folder) == OLD
 
 
+@pytest.mark.parametrize("url", ["file://{}", "zip://model::{}"])
+def test_a_file_behind_a_url_is_an_input_too(folder, url):
+    with pytest.raises(OutputError, match="inputs are never changed"):
+        check_output(str(folder / "out.txt"), [url.format(folder / "out.txt")], force=True)
+
+
 def test_a_companion_file_never_replaces_anything_unasked(folder):
     with pytest.raises(OutputError, match="--force"), staged(str(folder / "list"), []) as draft:
         Path(draft).with_name("out.txt").write_text("new")

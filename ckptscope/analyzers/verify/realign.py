@@ -18,26 +18,28 @@ _PAIR_EVERY_BYTES = 1 << 16  # in trained weights, a CR and an LF meet by chance
 
 
 def converted(file: File, entries: Sequence[bundle.Entry], big_endian: bool) -> Fault | None:
-    """Line endings that were converted, in either direction."""
-    expected = end_of(entries)
-    if file.size < expected:
-        return _stripped(file, expected)
-    if not (plain := line_endings.undone(file)):
+    """Each LF was turned into CRLF."""
+    if file.size <= (expected := end_of(entries)) or not (plain := line_endings.undone(file)):
         return None
     if plain.size < expected:
         plain = _with_spared_pairs(plain, entries, big_endian)
     return Fault("line-endings", file.path, line_endings.CAUSE, mended=plain)
 
 
-def _stripped(file: File, expected: int) -> Fault | None:
-    lost = expected - file.size
-    if lost > 4 + 4 * expected // _PAIR_EVERY_BYTES or expected < 8 * _PAIR_EVERY_BYTES:
+def stripped(file: File, expected: int, *, fails_before_end: bool) -> Fault | None:
+    """Each CRLF was turned into LF: none is left, and the file lacks a byte for each that chance made."""
+    lost, pairs, returns, feeds = expected - file.size, 0, 0, 0
+    if not 0 < lost <= 4 + 4 * expected // _PAIR_EVERY_BYTES:
         return None
-    if any(b"\r\n" in chunk for chunk in file.chunks()):
+    for chunk in file.chunks():
+        # A pair is left only where two CRs came before the LF.
+        if (pairs := pairs + chunk.count(b"\r\n")) > lost // 32:
+            return None
+        returns, feeds = returns + chunk.count(b"\r"), feeds + chunk.count(b"\n")
+    by_chance = returns * feeds / max(file.size, 1)
+    if not by_chance / 8 <= lost <= 4 * by_chance + 4 or by_chance < (0.5 if fails_before_end else 12):
         return None
-    cause = (
-        f"had each CRLF turned into LF, as Git or a text-mode transfer does, and lost {wording.counted(lost, 'byte')}"
-    )
+    cause = f"had each CRLF turned into LF, as by Git or a text-mode transfer, and lost {wording.counted(lost, 'byte')}"
     return Fault("line-endings", file.path, cause)
 
 

@@ -12,10 +12,12 @@ from ckptscope.analyzers.verify.neighbours import Neighbours, end_of, prefix_of
 from ckptscope.analyzers.verify.numbers import ABSURD_STATE
 from ckptscope.analyzers.verify.sweep import Failure
 from ckptscope.analyzers.verify.tally import Tally
+from ckptscope.errors import DamagedError
 from ckptscope.formats import bundle, impostors
 from ckptscope.model import wording
 from ckptscope.model.part import Part
 from ckptscope.model.tensor import Piece, Tensor
+from ckptscope.readers.bundle import stand_in
 from ckptscope.storage.files import File
 from ckptscope.storage.views import renamed
 
@@ -74,25 +76,25 @@ def _of_whole_file(shard: Shard, neighbours: Neighbours) -> Fault | None:
     part, file, expected = shard.part, shard.part.file, end_of(shard.entries)
     if part.state == "absent" and part.error:
         return Fault.from_error(part.error)
-    if error := impostors.placeholder(file):
+    if error := stand_in(file, expected):
         fault = Fault.from_error(error)
         if (stated := impostors.lfs_size(file.head(impostors.HEAD_BYTES))) is not None:
             agrees = "as the index does" if stated == expected else f"but the index lists {expected:,}"
             fault.cause = f"is a Git LFS pointer, not the real file. It states {stated:,} bytes, {agrees}"
         return fault
     first = shard.failed[0].entry
-    if all(failed.entry.offset + failed.entry.size > file.size for failed in shard.failed) and first.offset:
-        return None
-    sample = file.read(start := min(first.offset, file.size), min(file.size - start, 1 << 16))
-    if impostors.is_mangled_text(sample):
-        return Fault("utf8-round-trip", file.path, impostors.MANGLED_TEXT)
-    if index := neighbours.index_of_shard(file):
+    fails_before_end = first.offset + first.size <= file.size
+    if file.size > expected and impostors.is_mangled_text(
+        file.read(first.offset, min(file.size - first.offset, 1 << 16))
+    ):
+        return Fault.from_error(DamagedError(file.path, impostors.MANGLED_TEXT, code="utf8-round-trip"))
+    if index := (fails_before_end or not first.offset) and neighbours.index_of_shard(file):
         cause = f"is from another save than its index: it matches the checksums of {index.path}"
         return Fault("mismatched-files", file.path, cause, like=prefix_of(index))
-    if file.size == expected:
-        return None
-    return realign.converted(file, shard.entries, shard.big_endian) or realign.shifted(
-        file, shard.entries, first, shard.big_endian
+    return (
+        realign.converted(file, shard.entries, shard.big_endian)
+        or realign.stripped(file, expected, fails_before_end=fails_before_end)
+        or realign.shifted(file, shard.entries, first, shard.big_endian)
     )
 
 
@@ -141,7 +143,7 @@ def _of_another_save(shard: Shard, groups: dict[str, list[Failed]], tallies: dic
         file.path,
         f"seems to be from another save than its index: {evidence}",
         hits=[failed.hit for failed in shard.failed],
-        advice="Get the .index and the data files from one and the same save.",
+        advice="Get the .index and the data from one save. To read the data unverified, salvage with --like.",
     )
 
 

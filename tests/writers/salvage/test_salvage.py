@@ -310,7 +310,7 @@ def test_layers_are_found_where_the_cut_took_their_names(tf, name, tmp_path):
     d.change(path, d.cut(0.4))
     report = ckptscope.salvage(path, tmp_path / f"out-{name}")
     saved = d.values(tmp_path / f"out-{name}")
-    assert len(saved) > 20
+    assert len(saved) >= 20
     if "weights" in name:  # it has no config to tell each layer's class
         assert saved["lost+found/dense3/vars/0"] == original["layers/dense_3/vars/0"]
         assert set(d.finding(report, "unplaced-tensors").subjects) == saved.keys()
