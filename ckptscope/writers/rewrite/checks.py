@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import zlib
+from collections import deque
 from collections.abc import Iterable
 
 from ckptscope.errors import ChecksumError, CkptscopeError, DamagedError
@@ -17,10 +18,11 @@ from ckptscope.model.location import Location
 from ckptscope.model.tensor import Tensor
 from ckptscope.readers.bundle import BundleSource
 from ckptscope.readers.opening import open_path
-from ckptscope.readers.sliced import volume
+from ckptscope.readers.sliced import covers, volume
 from ckptscope.writers.rewrite.draft import Draft, HeldValues, Refusal
 from ckptscope.writers.rewrite.output.artifacts import writes_bundle
 from ckptscope.writers.rewrite.output.copying import Meter
+from ckptscope.writers.rewrite.output.stored import StoredBytes, stored_order
 
 _UNSALVAGEABLE = ("graph_def", "meta_graph")
 
@@ -35,9 +37,7 @@ def _fits(tensor: Tensor) -> bool:
     width, pieces = item_size(tensor.dtype), tensor.pieces
     if len(pieces) == 1 and pieces[0].box is None:
         return not width or pieces[0].length == tensor.nbytes
-    counts = {piece.box: volume(resolve(piece.box, tensor.shape)) for piece in pieces}
-    is_tiled = len(counts) == len(pieces) and sum(counts.values()) == tensor.elements
-    return is_tiled and all(not width or piece.length == counts[piece.box] * width for piece in pieces)
+    return covers(tensor) and all(p.length == volume(resolve(p.box, tensor.shape)) * width for p in pieces if width)
 
 
 def require_whole(artifact: Artifact) -> None:
@@ -57,16 +57,18 @@ def require_whole(artifact: Artifact) -> None:
             raise damaged_input(artifact.location, finding.message, finding.subjects)
 
 
-def read_values(tensor: Tensor, meter: Meter) -> int:
-    """Raises if the values are damaged. Returns a checksum of them where the format stores none."""
-    if isinstance(source := tensor.source, BundleSource):
-        for piece in tensor.pieces:
-            for chunk in source.stream_piece(tensor, piece):
-                meter.advance(len(chunk))
-        return 0
-    if tensor.is_numeric or tensor.dtype == "string":
-        return crc_of_chunks(meter.counting(tensor.chunks() if tensor.is_numeric else tensor.strings()))
-    return 0
+def read_values(tensors: Iterable[Tensor], meter: Meter) -> dict[str, int]:
+    """Raises if any is damaged. Returns a checksum for each one whose format stores none."""
+    sums = {}
+    with StoredBytes(meter) as stored:
+        for tensor in sorted(tensors, key=stored_order):
+            if isinstance(tensor.source, BundleSource):
+                for piece in tensor.pieces:
+                    deque(stored.chunks(tensor, piece), maxlen=0)
+            elif tensor.is_numeric or tensor.dtype == "string":
+                chunks = tensor.chunks() if tensor.is_numeric else tensor.strings()
+                sums[tensor.name] = crc_of_chunks(meter.counting(chunks))
+    return sums
 
 
 def _check_zip(artifact: Artifact) -> None:
@@ -85,10 +87,11 @@ def check_input(draft: Draft, meter: Meter) -> dict[str, int]:
     if draft.artifact.kind == "graph_def":
         return {}
     streamed = set(draft.tensors.values()) if writes_bundle(draft) else set()
-    sums = {t: read_values(t, meter) for t in draft.artifact.tensors.values() if t not in streamed}
+    sums = read_values((tensor for tensor in draft.artifact.tensors.values() if tensor not in streamed), meter)
     if not draft.is_keras_file:
         return {}
-    return {n: read_values(t, meter) if isinstance(t.source, HeldValues) else sums[t] for n, t in draft.tensors.items()}
+    sums |= read_values((tensor for tensor in draft.tensors.values() if isinstance(tensor.source, HeldValues)), meter)
+    return {name: sums[tensor.name] for name, tensor in draft.tensors.items() if tensor.name in sums}
 
 
 def _outline(graph: Graph) -> list[tuple[str | None, str, str, str, list[str]]]:
@@ -111,7 +114,7 @@ def check_output(draft: Draft, path: str, sums: dict[str, int], meter: Meter) ->
             for name, planned in draft.tensors.items():
                 tensor = written.tensors[name]
                 require((tensor.dtype, tensor.shape) == (planned.dtype, planned.shape), f"{name} changed its type")
-                require(read_values(tensor, meter) == sums.get(name, 0), f"the values of {name} differ")
+            require(read_values(written.tensors.values(), meter) == sums, "its values differ")
     except CkptscopeError as error:
         message = f"The copy was not published, because reading it again failed: {error.cause}."
         raise Refusal("output-not-verified", message, fix="Check the disk, and run the command again.") from error

@@ -7,11 +7,13 @@ import pytest
 
 import ckptscope
 from ckptscope.cli.rewrite import command
-from tests.support import CASES, COMPAT, FORMATS, codes, run_fix
+from tests.support import CASES, COMPAT, FORMATS, codes, run_fix, truth_rows
+
+PAIRS = CASES / "restore_pairs"
 
 
 def local(source, tmp_path):
-    """A copy of the folder that holds `source`, under a name that needs quoting, since a fix writes beside its input."""
+    """A fix writes beside its input, so this copies the folder of `source`, to a name that needs quoting."""
     folder = source if source.is_dir() else source.parent
     return shutil.copytree(folder, tmp_path / "my model's $HOME") / source.relative_to(folder)
 
@@ -58,6 +60,26 @@ def test_compat(source, release, code, tmp_path):
         fixed(ckptscope.compat(local(source, tmp_path), target_tf=release), code), target_tf=release
     )
     assert (after.exit_status(), code in codes(after)) == (0, False)
+
+
+def test_audit_cudnn(tmp_path):
+    model = CASES / "silent_restore/fresh_gru_tf113/ckpt"
+    before = ckptscope.audit(local(CASES / "silent_restore/cudnn_tf113", tmp_path), against=model)
+    assert "cudnn-layout" not in codes(ckptscope.audit(fixed(before, "cudnn-layout"), against=model))
+
+
+def test_audit_renames(tmp_path):
+    closed = set()
+    for number, row in enumerate(truth_rows(PAIRS)):
+        model = PAIRS / row["model"]
+        before = ckptscope.audit(local(PAIRS / row["saved"], tmp_path / str(number)), against=model)
+        for finding in before.findings:
+            if (finding.fix or "").startswith("ckptscope rewrite"):
+                after = ckptscope.audit(fixed(before, finding.code), against=model)
+                assert finding.code not in codes(after)
+                assert len(after.result.restored) >= len(before.result.restored) + ("--rename" in finding.fix)
+                closed.add(finding.code)
+    assert closed >= {"scope-changed", "attribute-renamed", "root-renamed"}
 
 
 def test_a_stale_state_file_in_a_process_of_its_own(tmp_path):

@@ -51,6 +51,16 @@ def test_lowered_ops_give_the_same_values(tf, place, release, tmp_path):
         assert_allclose(ours, theirs, rtol=1e-5, atol=1e-5)
 
 
+def test_a_leak_above_1_keeps_the_meaning_that_1_13_gave_it(tf, tmp_path):
+    with tf.Graph().as_default() as graph:
+        tf.nn.leaky_relu([-1.0, 1.0], 1.5, name="y")
+    old = graph.as_graph_def()
+    old.versions.producer = 27
+    (tmp_path / "old.pb").write_bytes(old.SerializeToString())
+    copy = rewritten(tmp_path / "old.pb", tmp_path / "new.pb", target_tf="2.22")
+    assert run_graph(tf, copy, "y:0").tolist() == [-1, 1.5]
+
+
 def test_a_broadcast_has_no_older_form(tf, tmp_path):
     with tf.Graph().as_default() as graph:
         tf.raw_ops.BatchMatMulV2(x=tf.ones([2, 3, 3]), y=tf.ones([1, 3, 3]), name="product")

@@ -19,6 +19,7 @@ from ckptscope.writers.rewrite.editing.scope import (
 )
 
 AVERAGE_FACTOR = "exponential_avg_factor"
+_VERSION_OF_1_14 = 38
 
 
 def _renamed(older: str, scope: Scope, node: Message) -> bool:
@@ -35,22 +36,35 @@ def _scalar(scope: Scope, node: Message, suffix: str, value: float) -> str:
     return scope.compute(node, f"{suffix}_cast", "Cast", [constant], SrcT=FLOAT, DstT=type_of(node))
 
 
+def leaks_by_maximum(graph_def_version: int) -> bool:
+    """Before 1.15 the kernel gave max(x, alpha * x), which differs for an alpha above 1. Freezing leaves version 0."""
+    return 0 < graph_def_version <= _VERSION_OF_1_14
+
+
 def _leaky_relu(scope: Scope, node: Message) -> bool:
-    """As the kernel does it. The usual max(x, alpha * x) is wrong for an alpha above 1."""
+    """As the writer's kernel does it."""
     features, dtype = node.input[0], type_of(node)
-    alpha, zero = _scalar(scope, node, "alpha", float(setting(node, "alpha"))), _scalar(scope, node, "zero", 0.0)
-    leak = scope.compute(node, "leak", "Mul", [features, alpha], T=dtype)
-    is_positive = scope.compute(node, "is_positive", "Greater", [features, zero], T=dtype)
-    scope.forward(node, [scope.compute(node, "select", "Select", [is_positive, features, leak], T=dtype)], [dtype])
+    if not leaks_by_maximum(scope.graph.graph_def.versions.producer):
+        return _select_leak(scope, node, features, features)
+    result = scope.compute(node, "maximum", "Maximum", [features, _leak(scope, node, features)], T=dtype)
+    scope.forward(node, [result], [dtype])
     return True
 
 
 def _leaky_relu_grad(scope: Scope, node: Message) -> bool:
-    (gradients, features), dtype = node.input[:2], type_of(node)
-    alpha, zero = _scalar(scope, node, "alpha", float(setting(node, "alpha"))), _scalar(scope, node, "zero", 0.0)
-    leak = scope.compute(node, "leak", "Mul", [gradients, alpha], T=dtype)
+    return _select_leak(scope, node, node.input[0], node.input[1])
+
+
+def _leak(scope: Scope, node: Message, values: str) -> str:
+    alpha = _scalar(scope, node, "alpha", float(setting(node, "alpha")))
+    return scope.compute(node, "leak", "Mul", [values, alpha], T=type_of(node))
+
+
+def _select_leak(scope: Scope, node: Message, values: str, features: str) -> bool:
+    dtype, zero = type_of(node), _scalar(scope, node, "zero", 0.0)
     is_positive = scope.compute(node, "is_positive", "Greater", [features, zero], T=dtype)
-    scope.forward(node, [scope.compute(node, "select", "Select", [is_positive, gradients, leak], T=dtype)], [dtype])
+    result = scope.compute(node, "select", "Select", [is_positive, values, _leak(scope, node, values)], T=dtype)
+    scope.forward(node, [result], [dtype])
     return True
 
 

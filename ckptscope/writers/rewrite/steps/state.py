@@ -135,5 +135,5 @@ class StateFolder:
         if named != self._states[state_file.NAME].latest:
             raise Refusal("output-not-verified", "The new state file does not read back as it was written.")
         if not self.rewrites_checkpoint:
-            for tensor in (self._latest if self.is_file_only else open_path(str(path / named))).tensors.values():
-                checks.read_values(tensor, meter)
+            latest = self._latest if self.is_file_only else open_path(str(path / named))
+            checks.read_values(latest.tensors.values(), meter)

@@ -16,8 +16,8 @@ from ckptscope.releases import OpDef, Release, TensorFlow, keras_of_tensorflow, 
 from ckptscope.writers.rewrite import judging
 from ckptscope.writers.rewrite.draft import Draft, Refusal
 from ckptscope.writers.rewrite.editing import keras_configs, keras_metadata
-from ckptscope.writers.rewrite.editing.lowering import AVERAGE_FACTOR, LOWERINGS, unfuse_average
-from ckptscope.writers.rewrite.editing.scope import Scope, scopes
+from ckptscope.writers.rewrite.editing.lowering import AVERAGE_FACTOR, LOWERINGS, leaks_by_maximum, unfuse_average
+from ckptscope.writers.rewrite.editing.scope import Scope, scopes, setting
 
 _FIRST_WITH_H5PY_3 = Release(2, 5)
 _FIRST_TO_TRAIN_ADD_V2 = Release(1, 15)  # the op is far older than its gradient
@@ -89,14 +89,18 @@ def _lower(scope: Scope, known: TensorFlow, lowered: Done) -> None:
     with scope.editing():
         for node in scope.with_op(*LOWERINGS):
             first = node.op
-            while node.op in LOWERINGS and not _runs(node, known) and _is_complete(node):
+            while node.op in LOWERINGS and not _runs(scope, node, known) and _is_complete(node):
                 if not LOWERINGS[node.op](scope, node):
                     break
             if node.op != first:
                 lowered[first].append(scope.label(node.name))
 
 
-def _runs(node: Message, known: TensorFlow) -> bool:
+def _runs(scope: Scope, node: Message, known: TensorFlow) -> bool:
+    """Whether the release has the op, and means by it what the writer did."""
+    versions = scope.graph.graph_def.versions.producer, known.graph_def_version
+    if node.op == "LeakyRelu" and float(setting(node, "alpha")) > 1 and len(set(map(leaks_by_maximum, versions))) > 1:
+        return False
     if node.op == "AddV2":
         return known.release >= _FIRST_TO_TRAIN_ADD_V2
     return known.op(node.op) is not None and node.op not in known.ops_missing_in_python
