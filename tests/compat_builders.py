@@ -27,13 +27,11 @@ def write_graph(folder, *nodes):
     return path
 
 
-def write_model(folder, *layers, version="2.8.0", training=None):
+def write_model(folder, *layers, version="2.8.0"):
     path = folder / "model.h5"
     config = {"class_name": "Sequential", "config": {"name": "model", "layers": list(layers)}}
     with h5py.File(path, "w") as file:
         file.attrs.update(model_config=json.dumps(config), keras_version=version, backend="tensorflow")
-        if training is not None:
-            file.attrs["training_config"] = json.dumps(training)
         file.create_group("model_weights").attrs["layer_names"] = []
     return path
 

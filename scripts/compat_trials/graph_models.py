@@ -278,3 +278,64 @@ def remote_in_function(x, weight):
 def cropped_boxes(x, weight):
     crops = tf.image.crop_and_resize(image(x * weight(4)), [[0.0, 0.0, 0.5, 0.5]], [0], [2, 2])
     return tf.image.resize(crops, [3, 3], "bicubic")
+
+
+@written_as(frozen="1.15", module="2.13")
+def upsampled(x, weight):
+    return tf.nn.conv2d_transpose(image(x), weight(2, 2, 1, 2), [2, 8, 8, 1], [1, 2, 2, 1])
+
+
+@written_as(frozen="2.8", saved="1.13")
+def shuffled_pixels(x, weight):
+    padded = tf.pad(image(x * weight(4)), [[0, 0], [1, 1], [1, 1], [0, 0]], "REFLECT")
+    return v1.space_to_depth(padded, 2)
+
+
+@written_as(frozen="2.15", module="2.8")
+def best_two(x, weight):
+    return tf.one_hot(tf.nn.top_k(x * weight(4), 2).indices, 4)
+
+
+@written_as(module="2.5", ckpt="1.15")
+def switched(x, weight):
+    w = weight(4)
+    return tf.switch_case(tf.cast(x[0, 0] > 0, tf.int32), [lambda: x * w, lambda: x + w])
+
+
+@written_as(frozen="2.3", module="2.15")
+def bucketed(x, weight):
+    return tf.cast(tf.searchsorted(tf.sort(x * weight(4)), x), tf.float32)
+
+
+@written_as(saved="1.12", module="2.16")
+def decoded_png(x, weight):
+    pixels = tf.cast(tf.abs(image(x * weight(4))[0]) * 200, tf.uint8)
+    return tf.cast(tf.image.decode_png(tf.image.encode_png(pixels)), tf.float32)
+
+
+@written_as(frozen="2.13", ckpt="2.3")
+def special_functions(x, weight):
+    return tf.math.xlog1py(x, tf.abs(x * weight(4))) + tf.math.erfinv(x / 2)
+
+
+@written_as(frozen="2.5", stripped="2.8")
+def banded(x, weight):
+    return tf.linalg.band_part(tf.linalg.diag(x * weight(4)), 0, 0)
+
+
+@written_as(module="2.22", frozen="1.13")
+def sparse_product(x, weight):
+    rows = tf.SparseTensor([[0, 0], [1, 1]], [1.0, 2.0], [2, 2])
+    return v1.sparse_tensor_dense_matmul(rows, x * weight(4))
+
+
+@written_as(frozen="2.22", module="2.13")
+def brain_floats(x, weight):
+    narrow = tf.cast(x * weight(4), tf.bfloat16)
+    return tf.cast(tf.nn.relu6(narrow + narrow) > 0.5, tf.float32)
+
+
+@written_as(ckpt="2.8", module="2.3")
+def own_gradient(x, weight):
+    passed = tf.custom_gradient(lambda v: (tf.round(v), lambda gradient: gradient))
+    return passed(x * weight(4) * 3)

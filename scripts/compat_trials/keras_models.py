@@ -1,6 +1,6 @@
 """Keras models. Each takes the Keras package and a float32 input of shape [4], and returns the output.
 
-A model may return the arguments of `compile` too.
+It may return a whole model instead, and the arguments of `compile` beside either.
 """
 
 from catalog import tf, written_as
@@ -182,3 +182,73 @@ def nested_head(keras, x):
 @written_as(h5="2.13")
 def wide_normalization(keras, x):
     return keras.layers.LayerNormalization(axis=[1, 2])(steps(keras, x))
+
+
+@written_as(h5="2.13 2.16", zip="2.13 2.16")
+def sequential_classifier(keras, x):
+    layers = keras.layers
+    stack = [layers.Reshape((2, 2, 1), input_shape=(4,)), layers.Conv2D(2, 1), layers.BatchNormalization()]
+    model = keras.Sequential([*stack, layers.Flatten(), layers.Dense(2, activation="softmax")])
+    return model, {"optimizer": "adam", "loss": "categorical_crossentropy", "metrics": ["accuracy"]}
+
+
+@written_as(h5="2.13 2.16", zip="2.13")
+def self_attention(keras, x):
+    sequence = steps(keras, x)
+    return keras.layers.MultiHeadAttention(1, 2)(sequence, sequence)
+
+
+@written_as(h5="2.16", zip="2.13")
+def sequential_lstm(keras, x):
+    return keras.Sequential([keras.layers.Reshape((2, 2), input_shape=(4,)), keras.layers.LSTM(2)])
+
+
+@written_as(h5="1.13 2.15", zip="2.16")
+def cropped_volume(keras, x):
+    volume = keras.layers.UpSampling3D()(keras.layers.Reshape((2, 2, 1, 1))(x))
+    return keras.layers.AveragePooling3D()(keras.layers.Cropping3D(((1, 1), (0, 0), (0, 0)))(volume))
+
+
+@written_as(h5="1.15 2.13")
+def locally_connected(keras, x):
+    return keras.layers.ThresholdedReLU(0.1)(keras.layers.LocallyConnected1D(2, 1)(steps(keras, x)))
+
+
+@written_as(h5="2.13", zip="2.22")
+def group_normalized(keras, x):
+    return keras.layers.UnitNormalization()(keras.layers.GroupNormalization(2)(x))
+
+
+@written_as(h5="2.13", zip="2.16", keras_saved="2.15")
+def einsum_dense(keras, x):
+    return keras.layers.EinsumDense("ab,bc->ac", 2, bias_axes="c")(x)
+
+
+@written_as(h5="1.12 2.8", zip="2.15")
+def merged(keras, x):
+    layers = keras.layers
+    gate = layers.ELU()(layers.Dense(4)(x))
+    return layers.RepeatVector(2)(layers.Maximum()([layers.Multiply()([gate, x]), layers.Average()([gate, x])]))
+
+
+@written_as(h5="2.3 2.22", keras_saved="2.8")
+def masked_steps(keras, x):
+    return keras.layers.SimpleRNN(2, go_backwards=True)(keras.layers.Masking()(steps(keras, x)))
+
+
+@written_as(h5="2.8", zip="2.13 2.22")
+def resized(keras, x):
+    return keras.layers.CenterCrop(2, 2)(keras.layers.Resizing(4, 4)(picture(keras, x)))
+
+
+@written_as(h5="2.3 2.13", zip="2.16")
+def clipped_nadam(keras, x):
+    metrics = [keras.metrics.Precision(), keras.metrics.TopKCategoricalAccuracy(1)]
+    settings = {"optimizer": keras.optimizers.Nadam(clipnorm=1.0), "loss": keras.losses.KLDivergence()}
+    return keras.layers.Dense(2, activation="softmax")(x), dict(settings, metrics=metrics)
+
+
+@written_as(h5="1.15 2.15", zip="2.22")
+def self_normalizing(keras, x):
+    dense = keras.layers.Dense(2, activation="selu", kernel_initializer="lecun_normal")
+    return keras.layers.ActivityRegularization(l1=0.1)(keras.layers.AlphaDropout(0.1)(dense(x)))

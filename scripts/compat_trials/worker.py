@@ -103,7 +103,7 @@ def write_keras(build, form):
     x = keras.layers.Input((4,), name="x")
     built = build(keras, x)
     y, settings = built if isinstance(built, tuple) else (built, None)
-    model = keras.models.Model(x, y)
+    model = y if isinstance(y, keras.Model) else keras.models.Model(x, y)
     if form == "objects":
         tf.train.Checkpoint(model=model).save("./model")
         return "model-1", [], None

@@ -1,10 +1,13 @@
 import shutil
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import ckptscope
+from ckptscope.analyzers.compat.target import Target
+from ckptscope.analyzers.compat.verdicts import check_compatibility
 from ckptscope.errors import UnsupportedError
 from tests.compat_builders import blockers, layer, write_model
 from tests.support import COMPAT, codes
@@ -76,7 +79,14 @@ JSON = st.recursive(
 )
 
 
+@pytest.fixture(scope="module")
+def model_file():
+    return ckptscope.open(COMPAT / "1.15/regressor_h5/model.h5")
+
+
 @given(st.lists(JSON, max_size=3), st.dictionaries(st.sampled_from(KEYS), JSON, max_size=2))
-def test_any_config_gets_an_answer(tmp_path_factory, layers, training):
-    path = write_model(tmp_path_factory.mktemp("k"), *layers, version="2.2.4-tf", training=training)
-    assert ckptscope.compat(path, target_tf="2.19").result.verdicts.keras in ("yes", "no", "unknown")
+def test_any_config_gets_an_answer(model_file, layers, training):
+    config = layer("Functional", layers=layers)
+    artifact = replace(model_file, keras=replace(model_file.keras, config=config, training_config=training))
+    analysis = check_compatibility(artifact, Target.parse("2.19"))
+    assert any(finding.severity == "error" for finding in analysis.findings) == (analysis.result.verdicts.keras == "no")

@@ -3,6 +3,8 @@ import json
 import math
 import pickle
 import shutil
+import tempfile
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -10,6 +12,7 @@ from hypothesis import strategies as st
 
 import ckptscope
 from ckptscope.render.curves import extent
+from ckptscope.render.html.page import render_page
 from ckptscope.render.text.plot import area, columns
 from tests.event_builders import event, scalar, write_events
 from tests.support import CASES, FORMATS, LFS_POINTER, SAMPLES, codes, run
@@ -146,3 +149,30 @@ def test_any_curve_fills_its_plot(points, width):
 
 def test_a_blow_up_does_not_flatten_the_plot():
     assert extent([*range(20), 1e19, math.nan]) == (0, 19)
+
+
+TENSORS = st.fixed_dictionaries(
+    {"dtype": st.integers(0, 40)},
+    optional={
+        "tensor_content": st.binary(max_size=8),
+        "tensor_shape": st.fixed_dictionaries({"dim": st.lists(st.fixed_dictionaries({"size": st.integers(-1, 2)}))}),
+        "double_val": st.lists(st.floats(), max_size=2),
+        "half_val": st.lists(st.integers(-(2**31), 2**31 - 1), max_size=2),
+    },
+)
+EVENTS = st.builds(
+    lambda what, **when: event(**what, **when),
+    st.builds(lambda tag, tensor: {"summary": {"value": [{"tag": tag, "tensor": tensor}]}}, st.text("a\0"), TENSORS)
+    | st.builds(lambda status: {"session_log": {"status": status}}, st.integers(0, 3))
+    | st.just({"file_version": ""}),
+    wall_time=st.floats(),
+    step=st.integers(-(2**63), 2**63 - 1),
+)
+
+
+@given(st.lists(EVENTS, max_size=12))
+def test_any_events_behind_good_checksums_give_a_history_and_a_page(events):
+    with tempfile.TemporaryDirectory() as folder:
+        report = ckptscope.history(write_events(Path(folder, "tfevents"), 1, *events))
+    assert report.to_text(everything=True).startswith("Checkpoints hold no loss history")
+    assert "</html>" in render_page([json.loads(report.to_json())]).html
