@@ -112,6 +112,8 @@ def check_shift(first, model, change, raised, *results):
         said = "shifted-weights" in {cause.code for cause in result.causes}
         # Keras 3 counts layers without weights too, in an object graph.
         moves = change == "dropout" and result.mechanism == "object_graph" and hasattr(model, "get_state_tree")
+        # Its optimizer lists the weights by position, and the restore reaches them through that list first.
+        moves |= change == "no_bias" and any(row.key.startswith("optimizer/_trainable") for row in result.variables)
         if change not in ("insert", "remove", "swap", "nest") and not moves:
             assert not said
         elif is_shifted and not raised and change != "nest":

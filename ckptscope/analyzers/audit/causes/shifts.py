@@ -40,10 +40,16 @@ def _scope(name: str) -> str:
 
 def _comparable_names(plan: Plan) -> list[dict[str, str]]:
     """For each side, its weights' own names, without what Keras adds for the models that were built before."""
-    sides = [
-        {k: s.own_names[k].split("/") for k, t in s.variables.items() if is_essential(t)}
-        for s in (plan.saved, plan.model)
-    ]
+    # In an .h5 file, the generations of Keras agree only on the layer and on the weight's last name.
+    is_mixed = plan.mechanism == "layer_order" and plan.saved.keras_generation != plan.model.keras_generation
+
+    def paths_of(side: Side) -> dict[str, list[str]]:
+        paths = {key: side.own_names[key].split("/") for key, tensor in side.variables.items() if is_essential(tensor)}
+        for layer in layers_of(side) if is_mixed else ():
+            paths.update({w.name: [layer.name, paths[w.name][-1]] for w in layer.weights if w.name in paths})
+        return paths
+
+    sides = [paths_of(plan.saved), paths_of(plan.model)]
     numbers: list[dict[str, set[int]]] = [defaultdict(set), defaultdict(set)]
 
     def split(part: str) -> tuple[str, int]:
@@ -83,7 +89,7 @@ def _strays(plan: Plan) -> dict[str, str]:
         key: source
         for key, (_, source, _) in plan.outcomes.items()
         if source and saved.own_names[source] != model.own_names[key]
-        if plan.mechanism != "object_graph" or _POSITION.match(readable_key(key))
+        if plan.mechanism != "object_graph" or _POSITION.match(readable_key(key) + "/")
     }
     if not suspects:
         return {}
