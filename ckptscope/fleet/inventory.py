@@ -75,7 +75,7 @@ class Inventory:
         for file in folder.leftovers:
             message = f"{file.path} ({wording.size(file.size)}) is a temporary file of an interrupted save."
             fix = "Delete such files once no training job writes to their folder."
-            self._folding.add(file.path, Finding("leftover-temporary", "warning", message, (), fix, file.size))
+            self._folding.add(file.path, Finding("leftover-files", "warning", message, (), fix, file.size))
 
     def _note_states(self, folder: Folder) -> None:
         for file in folder.state_files:

@@ -58,5 +58,5 @@ def add_graph_file(artifact: Artifact, file: File, message: str, severity: Sever
     artifact.span_sources.append(lambda: graph_spans(parsed, artifact.tensors if message == "GraphDef" else {}))
     if parsed.skipped_fields:
         text = f"{file.path} has fields that no known TensorFlow release defines. They were skipped."
-        artifact.findings.append(Finding("unknown-fields", "note", text, (file.path,)))
+        artifact.findings.append(Finding("unknown-field", "note", text, (file.path,)))
     return None

@@ -53,7 +53,7 @@ def test_every_dtype_shows(path):
 
 def test_numbers_that_are_not_finite():
     report = ckptscope.show(FORMATS / "tf112_dtypes/all", "nonfinite")
-    assert codes(report) == {"non-finite-values"}
+    assert codes(report) == {"non-finite"}
     assert report.to_dict()["result"]["values"][:3] == ["nan", "inf", "-inf"]
 
 

@@ -113,7 +113,7 @@ def test_unreferenced_bytes_and_leftovers(tmp_path):
     (tmp_path / "m_temp" / "part-00000-of-00001.index").write_bytes(bytes(55))
     report = ckptscope.sizes(prefix)
     assert finding(report, "unreferenced-bytes").bytes == 777
-    assert finding(report, "leftover-temporary").bytes == 55
+    assert finding(report, "leftover-files").bytes == 55
 
 
 def test_an_index_without_its_shard_still_gives_sizes(tmp_path):

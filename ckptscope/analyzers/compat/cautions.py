@@ -49,7 +49,7 @@ def restore_cautions(artifact: Artifact, target: Target) -> Iterator[Finding]:
             f"CuDNN layers wrote the weights of {wording.listed(layers)}. They run only on a GPU, and a plain GRU or "
             "LSTM looks for other names and another layout: in any release it silently keeps its random weights."
         )
-        yield Finding("cudnn-weights", "warning", message, tuple(layers), audit)
+        yield Finding("cudnn-layout", "warning", message, tuple(layers), audit)
         return
     message = "The checkpoint holds no graph, so whether it restores depends on your code more than on the release."
     yield Finding("no-graph", "note", message, fix=audit)

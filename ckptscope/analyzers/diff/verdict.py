@@ -55,7 +55,7 @@ def _read_findings(found: Comparison) -> Iterator[Finding]:
             by_cause.setdefault((error.code, error.file), []).append(name)
     for names in by_cause.values():
         message = f"{counted(len(names), 'tensor')} could not be compared: {found.unreadable[names[0]]}"
-        yield Finding("unreadable-values", "error", message, tuple(names))
+        yield Finding("unreadable-tensor", "error", message, tuple(names))
 
 
 def _live_findings(live: LiveRun | None) -> Iterator[Finding]:

@@ -112,7 +112,7 @@ def show_tensor(artifact: Artifact, name: str, index: str | None, bins: int, all
     if found.nans or found.infinities:
         message = f"{tensor.label} holds {found.nans:,} NaN and {found.infinities:,} infinite values."
         findings.append(
-            Finding("non-finite-values", "warning", message, (tensor.name,), wording.command("verify", artifact.path))
+            Finding("non-finite", "warning", message, (tensor.name,), wording.command("verify", artifact.path))
         )
     return Analysis(shown, tuple(findings))
 

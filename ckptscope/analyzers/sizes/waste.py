@@ -151,4 +151,4 @@ def _leftovers(artifact: Artifact) -> Iterator[Finding]:
         size = sum(file.size for file in files)
         message = f"{wording.size(size)} beside it is temporary files of an interrupted save, such as {files[0].path}."
         fix = "Delete them once no training job writes to this folder."
-        yield Finding("leftover-temporary", "warning", message, tuple(file.path for file in files), fix, size)
+        yield Finding("leftover-files", "warning", message, tuple(file.path for file in files), fix, size)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ckptscope.analyzers.verify import plans, rebuild
@@ -31,6 +31,7 @@ class Replacement(NamedTuple):
     unverified: frozenset[str] = frozenset()
     misfit: DamagedError | None = None  # why the source that was tried does not fit
     is_partial: bool = False  # it has only the records that survive, and those do not cover the shards
+    doubtful: frozenset[str] = frozenset()  # their values match, but their records are from a broken block
 
 
 def prefix_for(artifact: Artifact) -> str:
@@ -87,13 +88,14 @@ def replace_index(
             return _as_index(part, rebuild.from_plan(plan, survivors, index.doubtful, shards), plan.source)
         except DamagedError as error:
             misfit = misfit or error
+    from_survivors = _as_index(part, survivors, None)._replace(doubtful=_names(index.doubtful))
     if _is_complete(survivors, shards) and not like:
-        return _as_index(part, survivors, None)
+        return from_survivors
     fault.like = None if like else next(_fitting_siblings(neighbours, survivors, index, shards), None)
     fault.advice = _NO_SOURCE
     if not survivors.entries:
         return Replacement([], misfit=misfit, is_partial=True)
-    return _as_index(part, survivors, None)._replace(misfit=misfit, is_partial=True)
+    return from_survivors._replace(misfit=misfit, is_partial=True)
 
 
 def _is_complete(survivors: rebuild.Rebuilt, shards: list[File]) -> bool:
@@ -104,9 +106,13 @@ def _is_complete(survivors: rebuild.Rebuilt, shards: list[File]) -> bool:
     return bool(survivors.entries) and not slices and sizes == [shard.size for shard in shards]
 
 
+def _names(keys: Iterable[bytes]) -> frozenset[str]:
+    return frozenset(key.decode("utf-8", "surrogateescape") for key in keys)
+
+
 def _as_index(part: Part, rebuilt: rebuild.Rebuilt, source: str | None) -> Replacement:
-    unverified = frozenset(key.decode("utf-8", "surrogateescape") for key in rebuilt.unverified)
-    return Replacement([in_memory(part.path, encode_index(rebuilt.header, rebuilt.entries))], source, unverified)
+    index = in_memory(part.path, encode_index(rebuilt.header, rebuilt.entries))
+    return Replacement([index], source, _names(rebuilt.unverified))
 
 
 def _true_index(

@@ -82,12 +82,14 @@ def triage(exam: Examination, donor: Artifact | None, *, repair_bits: bool, keep
 
 def _kept(tensor: Tensor, exam: Examination, cause: str | None, chance: float, repair_bits: bool) -> SalvagedTensor:
     if chance and repair_bits:
-        what = f"repaired from its checksum after {cause}" if cause else "shares its checksum with a repaired bit"
+        what = cause or "a bit under the same checksum"
         row = row_for(tensor, "repaired", f"{what}; chance of a false repair: {odds(chance)}")
         return row._replace(false_repair_chance=chance)
     if chance or tensor.name in exam.unverified:
         is_placed = exam.index and tensor.name in exam.index.unverified
         return row_for(tensor, "unverified", "placed by a rebuilt index" if is_placed else "no checksum covers it")
+    if exam.index and tensor.name in exam.index.doubtful:
+        return row_for(tensor, "unverified", "its values match, but its name or shape may be altered")
     if cause:
         return row_for(tensor, "repaired", f"matches its checksum after undoing {cause}")
     return row_for(tensor, "verified", "")

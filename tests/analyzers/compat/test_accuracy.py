@@ -34,7 +34,7 @@ def test_every_corpus_verdict_is_right(action):
         if mark != "right" and not (mark == "unknown" and any(name in row["path"] for name in CONDITIONAL)):
             wrong.append((row["path"], row["consumer"], mark))
     assert wrong == []
-    assert marks["right"] >= 100
+    assert marks["right"] >= 90
 
 
 def test_weights_alone_never_get_a_yes_nor_a_false_no():

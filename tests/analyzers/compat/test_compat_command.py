@@ -60,7 +60,7 @@ def test_without_a_target_it_gives_ranges_and_what_blocks_each_neighbour():
         assert words in report.to_text()
 
 
-@pytest.mark.parametrize(("name", "cause"), [("gru_tf113", "no-graph"), ("cudnn_tf113", "cudnn-weights")])
+@pytest.mark.parametrize(("name", "cause"), [("gru_tf113", "no-graph"), ("cudnn_tf113", "cudnn-layout")])
 def test_a_checkpoint_from_a_newer_release_leads_on_to_audit(name, cause):
     report = ckptscope.compat(CASES / "silent_restore" / name, target_tf="1.12")
     assert (codes(report), report.exit_status()) == ({"newer-writer", cause}, 0)

@@ -130,7 +130,7 @@ def test_a_constant_that_stands_for_too_much_is_refused(tmp_path):
         tensor.float_val.append(value)
         tensor.tensor_shape.dim.add(size=10**12)
     report = ckptscope.diff(*write_pair(tmp_path, *graphs))
-    assert (codes(report), report.result.same_values) == ({"unreadable-values"}, None)
+    assert (codes(report), report.result.same_values) == ({"unreadable-tensor"}, None)
 
 
 def test_flawed_graphs_get_findings_and_an_answer(tmp_path):

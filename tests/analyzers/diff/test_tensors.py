@@ -127,7 +127,7 @@ def test_damaged_values_are_never_called_equal(tmp_path, sides):
     shard = tmp_path / f"b{SHARD}"
     shard.write_bytes(shard.read_bytes()[:-1] + b"\x7f")
     report = ckptscope.diff(*(prefixes[side] for side in sides))
-    assert (codes(report), report.result.same_values) == ({"unreadable-values"}, None)
+    assert (codes(report), report.result.same_values) == ({"unreadable-tensor"}, None)
     assert report.unchecked
 
 

@@ -35,7 +35,7 @@ def test_the_copy_gives_the_outputs_under_strict_placement(tf, name, tmp_path):
 
 def test_the_sample_runs_only_once_rewritten(tf, tmp_path):
     images = {"images": np.ones((2, 3, 16, 16))}
-    with pytest.raises(tf.errors.InvalidArgumentError, match="only supports NHWC"):
+    with pytest.raises(tf.errors.InvalidArgumentError, match="Cannot assign a device"):
         serve_v1(tf, SAMPLES / "gpu_model", images)
     assert serve_v1(tf, rewritten(SAMPLES / "gpu_model", tmp_path / "cpu", cpu=True), images)["scores"].shape == (2, 10)
 

@@ -79,10 +79,12 @@ def test_a_dropped_weight_takes_its_slots_and_stays_in_the_graph(tf, tmp_path):
         running.run(step.name)
 
 
+def bare_model(keras):
+    return keras.Sequential([keras.Input((3,)), keras.layers.Dense(4, name="body"), keras.layers.Dense(1, name="head")])
+
+
 def small_model(keras):
-    model = keras.Sequential(
-        [keras.Input((3,)), keras.layers.Dense(4, name="body"), keras.layers.Dense(1, name="head")]
-    )
+    model = bare_model(keras)
     model.compile("adam", "mse")
     return model
 
@@ -96,7 +98,7 @@ def test_keras_3_weights_that_are_keyed_under_the_optimizer_restore(tf, tmp_path
     model = stepped(tf, small_model(tf.keras))
     prefix = tf.train.Checkpoint(model=model, optimizer=model.optimizer).write(str(tmp_path / "full"))
     assert any(key.startswith("optimizer/_trainable_variables") for key in values(prefix))
-    fresh = tf.keras.models.clone_model(model)
+    fresh = bare_model(tf.keras)
     tf.train.Checkpoint(model=fresh).read(rewritten(prefix, tmp_path / "slim", drop="optimizer")).assert_consumed()
     for got, want in zip(fresh.get_weights(), model.get_weights(), strict=True):
         assert_array_equal(got, want)

@@ -99,8 +99,12 @@ class Scope:
 
     def stored_shape(self, reference: str) -> list[int] | None:
         """The shape that the writer noted for a first output, with -1 for an unknown size."""
-        node = self.nodes.get(node_name(reference))
-        shapes = attribute(node, SHAPES) if node is not None else None
+        name = node_name(reference)
+        if self.function is not None and name in self.arguments:
+            owner = self.function.arg_attr.get(self.arguments.index(name))
+        else:
+            owner = self.nodes.get(name)
+        shapes = attribute(owner, SHAPES) if owner is not None else None
         if shapes is None or len(shapes.list.shape) != 1 or shapes.list.shape[0].unknown_rank:
             return None
         return [dim.size for dim in shapes.list.shape[0].dim]
