@@ -19,4 +19,7 @@ with tf.device("/device:GPU:1"):
 # Soft placement lets a machine without a GPU initialize and save the variables. The pins are stored all the same.
 with tf.Session(config=tf.ConfigProto(allow_soft_placement=True)) as session:
     session.run(tf.global_variables_initializer())
-    tf.saved_model.simple_save(session, ".", {"images": images}, {"scores": scores})
+    signature = tf.saved_model.predict_signature_def({"images": images}, {"scores": scores})
+    builder = tf.saved_model.Builder(".")
+    builder.add_meta_graph_and_variables(session, ["serve"], {"serving_default": signature})
+    builder.save()
