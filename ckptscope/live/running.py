@@ -12,8 +12,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from google.protobuf.message import DecodeError
-
 from ckptscope.analyzers.diff.bodies import called_functions
 from ckptscope.errors import UnsupportedError
 from ckptscope.formats.schema import Message, message_class
@@ -23,6 +21,7 @@ from ckptscope.live.taps import Record, Tap, insert_taps, records, tap_target
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.graph import Graph, node_name
 from ckptscope.model.tensor import Tensor
+from ckptscope.readers.saved_model import asset_records
 from ckptscope.releases import newest_op
 from ckptscope.storage import paths
 
@@ -73,13 +72,7 @@ def _make_portable(graph_def: Message) -> None:
 
 
 def _asset_feeds(artifact: Artifact, graph: Graph) -> dict[str, str]:
-    assets = list(graph.meta.asset_file_def) if graph.meta else []
-    collection = graph.collection("saved_model_assets")
-    for packed in collection.any_list.value if collection else ():
-        try:
-            assets.append(message_class("AssetFileDef").FromString(packed.value))
-        except DecodeError:
-            continue
+    assets = asset_records(graph)
     if not all(paths.stays_inside(asset.filename) for asset in assets):
         raise UnsupportedError(artifact.path, "names an asset outside its folder, so it is not run")
     folder = os.path.join(local_path(artifact.location.folder), "assets")

@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 from ckptscope.errors import CkptscopeError, DamagedError, LimitError, UnsupportedError
 from ckptscope.formats import bundle, json_file
 from ckptscope.formats.limits import MAX_SIDE_FILE_BYTES
-from ckptscope.formats.schema import KERAS_PACKAGE, message_class
+from ckptscope.formats.schema import KERAS_PACKAGE, Message, message_class
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Finding
 from ckptscope.model.graph import Graph
@@ -81,8 +81,8 @@ def _companion(folder: str, file: File) -> tuple[PartPurpose, str]:
     return next(known, ("stray", "nothing that TensorFlow loads"))
 
 
-def asset_names(graph: Graph) -> list[str]:
-    """The files under `assets/` that a graph asks for."""
+def asset_records(graph: Graph) -> list[Message]:
+    """TensorFlow 1 keeps them in a collection, and 2 in a field."""
     assets = list(graph.meta.asset_file_def) if graph.meta else []
     collection = graph.collection("saved_model_assets")
     for packed in collection.any_list.value if collection else ():
@@ -90,7 +90,12 @@ def asset_names(graph: Graph) -> list[str]:
             assets.append(message_class("AssetFileDef").FromString(packed.value))
         except DecodeError:
             continue
-    return list(dict.fromkeys(asset.filename for asset in assets))
+    return assets
+
+
+def asset_names(graph: Graph) -> list[str]:
+    """The files under `assets/` that a graph asks for."""
+    return list(dict.fromkeys(asset.filename for asset in asset_records(graph)))
 
 
 def _add_absent_assets(artifact: Artifact) -> None:

@@ -206,7 +206,7 @@ def sequential_lstm(keras, x):
 @written_as(h5="1.13 2.15", zip="2.16")
 def cropped_volume(keras, x):
     volume = keras.layers.UpSampling3D()(keras.layers.Reshape((2, 2, 1, 1))(x))
-    return keras.layers.AveragePooling3D()(keras.layers.Cropping3D(((1, 1), (0, 0), (0, 0)))(volume))
+    return keras.layers.AveragePooling3D(2)(keras.layers.Cropping3D(((1, 1), (0, 0), (0, 0)))(volume))
 
 
 @written_as(h5="1.15 2.13")
