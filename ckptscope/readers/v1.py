@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from ckptscope.errors import DamagedError
 from ckptscope.formats import table, v1
+from ckptscope.formats.dtypes import item_size
 from ckptscope.formats.slices import resolve, slice_key
 from ckptscope.model.artifact import Artifact, tensor_spans
 from ckptscope.model.part import Part
@@ -40,7 +41,13 @@ class V1Source:
         if not record.is_cut and (file.path, record.block) not in self._sound_blocks:
             table.check_block(file, record.block)
             self._sound_blocks.add((file.path, record.block))
-        yield from v1.iter_values(file, record, tensor.dtype)
+        width = item_size(tensor.dtype)
+        left = sliced.volume(resolve(piece.box, tensor.shape)) * (width or 1)
+        for values in v1.iter_values(file, record, tensor.dtype):
+            left -= len(values) if width else 1
+            yield values
+        if left:
+            raise DamagedError(file.path, f"the stored values of {tensor.name} do not fit its shape and dtype")
 
 
 def read(artifact: Artifact) -> None:

@@ -252,7 +252,7 @@ def asserted(x, weight):
 def with_gradients(x, weight):
     y = tf.nn.relu(tf.nn.conv2d(image(x), weight(2, 2, 2, 1), [1, 1, 1, 1], "SAME"))
     v1.train.MomentumOptimizer(0.1, 0.9).minimize(tf.reduce_mean(y))
-    v1.summary.histogram("y", y)
+    v1.summary.histogram("activations", y)
     return y
 
 

@@ -1,7 +1,8 @@
-"""Write models in real releases, and try each in all of them: python run.py FOLDER PYTHON...
+"""Write models in real releases, and try each in all of them: python run.py FOLDER ENVIRONMENTS NAME...
 
-FOLDER gets the models, and one errors-X.Y.json for each interpreter. TensorFlow stores paths in what it writes,
-so choose a neutral one. `score.py FOLDER` then holds `compat` against the outcomes.
+A NAME is a recipe of scripts/releases/make_env.py, such as 2.13 or keras-3.4, and is installed under ENVIRONMENTS.
+FOLDER gets the models, and one errors-NAME.json for each. TensorFlow stores paths in what it writes, so choose a
+neutral one. `score.py FOLDER` then holds `compat` against the outcomes.
 """
 
 import os
@@ -10,17 +11,21 @@ import subprocess
 import sys
 from pathlib import Path
 
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "releases"))
+from make_env import make
 
-def main(folder, *interpreters):
-    code = Path(folder) / "code"
-    shutil.copytree(Path(__file__).parent, code, dirs_exist_ok=True)
-    environment = dict(os.environ, TF_CPP_MIN_LOG_LEVEL="3", OPENBLAS_NUM_THREADS="1")
-    for job in ("write", "try"):
-        for python in interpreters:
-            command = [os.path.abspath(python), "code/worker.py", job]
-            subprocess.run(command, cwd=folder, env=environment, stderr=subprocess.DEVNULL, check=True)
-            print(job, python, flush=True)
+
+def main(folder, environments, *names):
+    shutil.copytree(Path(__file__).parent, Path(folder) / "code", dirs_exist_ok=True)
+    tensorflows = [name for name in names if not name.startswith("keras-")]
+    for job, name in [*(("write", name) for name in tensorflows), *(("try", name) for name in names)]:
+        environment = dict(os.environ, TF_CPP_MIN_LOG_LEVEL="3", OPENBLAS_NUM_THREADS="1")
+        if name not in tensorflows:
+            environment["PYTHONPATH"] = str(Path(environments, name).resolve())
+        command = [make(environments, name), "code/worker.py", job, name]
+        subprocess.run(command, cwd=folder, env=environment, stderr=subprocess.DEVNULL, check=True)
+        print(job, name, flush=True)
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]) if sys.argv[2:] else __doc__)
+    sys.exit(main(*sys.argv[1:]) if sys.argv[3:] else __doc__)

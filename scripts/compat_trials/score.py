@@ -13,6 +13,8 @@ import ckptscope
 
 
 def verdict(result, release, action):
+    if release.startswith("keras-"):
+        return result.keras_releases[release.replace("keras-", "Keras ")]
     if action == "tf_keras":
         return result.keras_releases[f"tf_keras {release}"]
     return getattr(result.releases[release], action)

@@ -1,7 +1,7 @@
-"""Write the models planned for the running TensorFlow, or try all that were written: worker.py write|try [WORD...]
+"""Write the models planned for the running TensorFlow, or try all that were written: worker.py write|try NAME
 
 Works in the current folder, and skips what is already done there. Each job runs in a fork, since some abort.
-With words, it tries only the models whose path has one of them.
+Under a NAME such as keras-3.4, only loading in Keras is tried.
 """
 
 import glob
@@ -18,7 +18,7 @@ import numpy as np
 from catalog import PLANNED, RELEASE, VERSION, numbers, tf, v1
 
 X = numbers(2, 4)
-SECONDS = 60
+SECONDS = 12  # of processor time: Keras 3 loops forever on some older files
 
 
 def best_effort(compute):
@@ -169,7 +169,7 @@ def in_fork(job, *arguments):
     reading, writing = os.pipe()
     pid = os.fork()
     if pid == 0:
-        signal.alarm(SECONDS)
+        signal.setitimer(signal.ITIMER_VIRTUAL, SECONDS)
         try:
             job(*arguments)
         except Exception as error:
@@ -184,7 +184,7 @@ def in_fork(job, *arguments):
     return f"the process died with status {status}" if status else error or None
 
 
-def write_all():
+def write_all(_):
     for build, form in PLANNED:
         folder = f"{RELEASE}/{build.__name__}_{form}"
         error = None if os.path.exists(folder) else in_fork(write, build, form, folder)
@@ -193,21 +193,19 @@ def write_all():
             shutil.rmtree(folder)
 
 
-def try_all(*words):
-    log = f"errors-{RELEASE}.json"
+def try_all(consumer):
+    log, is_keras = f"errors-{consumer}.json", consumer.startswith("keras-")
     errors = {}
     if os.path.exists(log):
         with open(log) as source:
             errors = json.load(source)
-    if VERSION >= (2, 16):
+    if VERSION >= (2, 16) and not is_keras:
         importlib.import_module("tf_keras")
     for name in sorted(glob.glob("*/*/case.json")):
-        if words and not any(word in name for word in words):
-            continue
         with open(name) as source:
             case = json.load(source)
         done = errors.setdefault(case["path"], {})
-        for action in case["actions"]:
+        for action in (action for action in case["actions"] if action == "keras" or not is_keras):
             if action not in done and (action != "tf_keras" or VERSION >= (2, 16)):
                 done[action] = in_fork(try_once, case, action)
     with open(log, "w") as sink:
@@ -216,4 +214,4 @@ def try_all(*words):
 
 if __name__ == "__main__":
     tf.keras.layers.Dense  # noqa: B018 - Keras loads lazily; do it once, before the forks
-    {"write": write_all, "try": try_all}[sys.argv[1]](*sys.argv[2:])
+    {"write": write_all, "try": try_all}[sys.argv[1]](sys.argv[2])

@@ -1,5 +1,6 @@
 """Whether a release loads and runs a graph."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -17,15 +18,20 @@ _LATE_FEATURES: dict[Quirk | None, tuple[Release, str]] = {
     "grouped": (Release(2, 5), "grouped convolution on a CPU"),
     "picks_algorithm": (Release(2, 7), "an automatic choice of the algorithm"),
 }
+_FIRST_TO_ORDER_CASES = Release(2, 3)
+_FIRST_TO_PARSE_VERSIONS = Release(2, 9)
+_PEP_440 = re.compile(r"v?\d+(\.\d+)*([-_.]?(a|b|c|rc|alpha|beta|pre|post|dev)[-_.]?\d*|-\d+){0,3}(\+[\w.-]+)?", re.I)
 
 
 def graph_blockers(loader: Loader, run: bool = True) -> Iterator[Blocker]:
     """Without `run`, only what keeps the graph from loading."""
     yield from stamp_blockers(loader)
     yield from _text_blockers(loader)
+    yield from _version_blockers(loader)
     for usage in loader.graph.usages:
         refusals = list(registry_blockers(usage, loader))
         yield from refusals
+        yield from _unordered_branches(usage, loader)
         if not run:
             continue
         # A type that the op refuses has no kernel either; once is enough.
@@ -42,6 +48,22 @@ def _text_blockers(loader: Loader) -> Iterator[Blocker]:
             message = f"The text has the field {name}, which the parser knows from {first} on."
             blocker = Blocker("unknown-field", "no", message, "Save the graph in binary.", nodes=(node,), count=1)
             yield replace(blocker, attribute=name, first_release=str(first), rewrite="--target-tf")
+
+
+def _version_blockers(loader: Loader) -> Iterator[Blocker]:
+    version = loader.graph.writer_version
+    is_parsed = loader.release >= _FIRST_TO_PARSE_VERSIONS and not loader.rebuilds_objects
+    if is_parsed and version and not _PEP_440.fullmatch(version):
+        message = f"The loader raises InvalidVersion on the writer's version, {version}, with packaging 22 or later."
+        way_out = "Parse the MetaGraphDef, clear its meta_info_def.tensorflow_version, and import that."
+        yield Blocker("unparsable-version", "unknown", message, way_out)
+
+
+def _unordered_branches(usage: Usage, loader: Loader) -> Iterator[Blocker]:
+    first = _FIRST_TO_ORDER_CASES
+    if usage.op == "Case" and loader.rebuilds_objects and loader.imports(usage) and loader.release < first:
+        message = f"Before {first}, tf.saved_model.load finds the branches of a Case only if it chances on them first."
+        yield found(usage, "broken-op", "unknown", message, f"Use {first} or later.", first_release=str(first))
 
 
 def _known_faults(usage: Usage, loader: Loader) -> Iterator[Blocker]:

@@ -7,6 +7,7 @@ from ckptscope.analyzers.compat.blocker import EXAMPLES, Blocker
 from ckptscope.analyzers.compat.keras_format import structure_blockers
 from ckptscope.analyzers.compat.keras_names import mention_blockers
 from ckptscope.analyzers.compat.keras_saved import SavedKeras
+from ckptscope.analyzers.compat.keras_values import value_blockers
 from ckptscope.releases import Keras, Release
 
 FIRST_TO_REBUILD_SAVED_LAYERS = Release(2, 2)
@@ -18,5 +19,5 @@ def keras_blockers(saved: SavedKeras, keras: Keras) -> Iterator[Blocker]:
     builds_layers = saved.container != "saved_model" or keras.release >= FIRST_TO_REBUILD_SAVED_LAYERS
     for alike in saved.alike:
         if builds_layers or alike[0].owner == "compile":
-            for blocker in mention_blockers(alike[0], saved, keras):
+            for blocker in (*mention_blockers(alike[0], saved, keras), *value_blockers(alike[0], saved, keras)):
                 yield replace(blocker, nodes=tuple(mention.owner for mention in alike[:EXAMPLES]), count=len(alike))

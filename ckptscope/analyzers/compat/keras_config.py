@@ -13,6 +13,7 @@ _KINDS_BY_KEY = {
 }  # fmt: skip
 _KINDS_BY_ENDING = ("initializer", "regularizer", "constraint", "activation")
 _NAMED_BY_STRING = (*_KINDS_BY_ENDING, "loss", "metric", "optimizer")
+_JUDGED_LISTS = ("axis", "input_layers", "output_layers")
 _PLAIN_VALUES = ("TensorShape", "TypeSpec", "slice", "ellipsis")
 
 
@@ -38,12 +39,15 @@ class Mention:
     @property
     def likeness(self) -> tuple[object, ...]:
         """All but where it is, its own name, and the objects that it holds, which are mentions of their own."""
-        values = [
-            (key, type(value) if key == "name" or isinstance(value, dict | list) else value)
-            for key, value in self.arguments.items()
-        ]
+        values = [(key, _outline(key, value)) for key, value in self.arguments.items()]
         place = (self.in_model, self.owner == "compile", self.config is None)
         return (self.kind, self.name, self.module, self.registered_name, *place, *values)
+
+
+def _outline(key: str, value: Any) -> object:
+    if key in _JUDGED_LISTS and isinstance(value, list):
+        return tuple(item if isinstance(item, int) else type(item) for item in value)
+    return type(value) if key == "name" or isinstance(value, dict | list) else value
 
 
 def mentions(value: Any, kind: str, owner: str, in_model: bool = True) -> Iterator[Mention]:

@@ -28,7 +28,8 @@ def found(mention: Mention, code: str, answer: Answer, message: str, way_out: st
 def _lacking(mention: Mention, code: str, message: str, has: Callable[[Keras], object], **details: Any) -> Blocker:
     kerases = [keras for keras in all_kerases() if has(keras)]
     if not kerases:
-        return found(mention, code, "no", f"{message}; no Keras in the tables has it.", _LOAD_WEIGHTS, **details)
+        way_out = "Build the model from code and call load_weights."
+        return found(mention, code, "no", f"{message}; no Keras in the tables has it.", way_out, **details)
     message, way_out = f"{message}; it is in {describe_kerases(kerases)}.", f"Use one of those. {_LOAD_WEIGHTS}"
     return found(mention, code, "no", message, way_out, first_release=str(kerases[0].release), **details)
 
@@ -55,6 +56,8 @@ def _find_class(mention: Mention, container: str, keras: Keras) -> KerasClass | 
     if module and (container in ("zip", "folder") or kind in ("policy", "other")):
         if keras.package == "tf_keras":
             module = module.removeprefix("tf_")
+        return keras.find_class("path", f"{module}.{name}")
+    if keras.release >= KERAS_3 and kind == "initializer" and (module or "").startswith("keras."):
         return keras.find_class("path", f"{module}.{name}")
     if keras.release >= KERAS_3 and (kind == "schedule" or (kind == "layer" and not mention.in_model)):
         # Wrappers and optimizers hand what they hold to the loader for zip files, which goes by the module alone.
@@ -110,8 +113,11 @@ def _takes(mention: Mention, argument: str, container: str, keras: Keras) -> boo
             return True
         if mention.name == "Lambda" and argument in _OLD_LAMBDA_KEYS:
             return True
-        if argument in ("jit_compile", "is_legacy_optimizer") and keras.fact("drops_keras_2_optimizer_arguments"):
+        drops_arguments = keras.fact("drops_keras_2_optimizer_arguments")
+        if argument in ("jit_compile", "is_legacy_optimizer") and drops_arguments:
             return True
+        if mention.kind == "optimizer" and mention.name.startswith("Custom>") and not drops_arguments:
+            return True  # it makes a new optimizer of that name, and reads none of the arguments
     return known.takes(argument)
 
 

@@ -67,6 +67,11 @@ def registry_blockers(usage: Usage, loader: Loader) -> Iterator[Blocker]:
             yield _unknown_op(usage, loader, definition)
     elif loader.validates(usage):
         yield from _removal(usage, definition, loader)
+        if not _takes_inputs(definition, usage):
+            message = f"{usage.op} takes another number of inputs than {usage.inputs}"
+            yield lacking(
+                usage, "changed-inputs", message, lambda k: (op := k.op(usage.op)) and _takes_inputs(op, usage)
+            )
         for name, value in usage.attrs.items():
             if name in definition.attrs:
                 yield from _refused_values(usage, name, definition.attrs[name], plain_value(value), loader)
@@ -80,6 +85,11 @@ def registry_blockers(usage: Usage, loader: Loader) -> Iterator[Blocker]:
                     and (name not in op.attrs or op.attrs[name].default is not None),
                     attribute=name,
                 )  # fmt: skip
+
+
+def _takes_inputs(definition: OpDef, usage: Usage) -> bool:
+    has_lists = any(argument.number_attr or argument.type_list_attr for argument in definition.inputs)
+    return has_lists or usage.inputs in (None, len(definition.inputs))
 
 
 def _missing_in_python(usage: Usage, loader: Loader) -> bool:

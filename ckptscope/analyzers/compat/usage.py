@@ -8,7 +8,7 @@ from typing import Any
 
 from ckptscope.analyzers.compat.blocker import EXAMPLES
 from ckptscope.analyzers.compat.quirks import DETECTORS, Body, Quirk
-from ckptscope.model.graph import Graph
+from ckptscope.model.graph import Graph, data_inputs
 from ckptscope.releases import OpDef, Release, all_tensorflows, plain_value
 
 NEWER_NODE_FIELDS = {"experimental_debug_info": Release(1, 13), "experimental_type": Release(2, 7)}
@@ -42,6 +42,8 @@ class Usage:
     in_branch: bool
     """In a branch or a loop body that a Session unfolds into the top-level graph."""
     quirk: Quirk | None
+    inputs: int | None
+    """How many data inputs it has, for an op that releases define with different numbers of them."""
     nodes: list[str] = field(default_factory=list)
     count: int = 0
 
@@ -58,6 +60,8 @@ class GraphUsage:
     """In a text file, the newer fields that its nodes have, each with one such node."""
     has_objects: bool
     """A SavedModel of TensorFlow 2, whose loader rebuilds objects and functions and skips the top-level nodes."""
+    writer_version: str
+    """As a meta graph stores it."""
 
 
 def survey(graph: Graph, *, is_saved_model: bool) -> GraphUsage:
@@ -81,7 +85,8 @@ def survey(graph: Graph, *, is_saved_model: bool) -> GraphUsage:
                 if name[:1] != "_" or name == "_kernel"
             )
             quirk = DETECTORS[op](node, body) if op in DETECTORS else None
-            traits = (node.device, bool(function), reach, compiled, in_branch, quirk)
+            inputs = len(data_inputs(node)) if _has_changed_inputs(op) else None
+            traits = (node.device, bool(function), reach, compiled, in_branch, quirk, inputs)
             usage = groups.get(key := (op, *traits, *values))
             if usage is None:
                 usage = groups[key] = Usage(op, {name: attrs[name] for name, _ in values}, *traits)
@@ -112,12 +117,18 @@ def survey(graph: Graph, *, is_saved_model: bool) -> GraphUsage:
         is_saved_model,
         _text_fields(graph),
         is_saved_model and meta_graph.HasField("object_graph_def"),
+        meta_graph.meta_info_def.tensorflow_version if meta_graph else "",
     )
 
 
 def _text_fields(graph: Graph) -> dict[str, str]:
     nodes = graph.iter_nodes() if graph.file.is_text else ()
     return {name: node.name for _, node in nodes for name in NEWER_NODE_FIELDS if node.HasField(name)}
+
+
+@cache
+def _has_changed_inputs(op: str) -> bool:
+    return len({len(definition.inputs) for known in all_tensorflows() if (definition := known.op(op))}) > 1
 
 
 @cache

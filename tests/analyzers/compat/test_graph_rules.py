@@ -144,3 +144,20 @@ def test_any_graph_gets_an_answer(tmp_path_factory, nodes):
     )
     report = ckptscope.compat(path, target_tf="2.3")
     assert report.exit_status() == (report.result.verdicts.graph == "no")
+
+
+@pytest.mark.parametrize("version", ["0.12.head", "1.2.0-rc2", "1.13.0-dev20190104", "2.4.0+nv21.02", "", "unknown"])
+def test_a_version_that_the_loader_cannot_parse(tf, version, tmp_path):
+    with tf.Graph().as_default():
+        tf.constant(1.0)
+        meta = tf.compat.v1.train.export_meta_graph()
+    meta.meta_info_def.tensorflow_version = version
+    (path := tmp_path / "model.meta").write_bytes(meta.SerializeToString())
+    try:
+        with tf.Graph().as_default():
+            tf.compat.v1.train.import_meta_graph(str(path))
+        expected = "yes"
+    except ValueError:
+        expected = "unknown"
+    releases = ckptscope.compat(path).result.releases
+    assert (releases["2.8"].graph, releases["2.22"].graph) == ("yes", expected)
