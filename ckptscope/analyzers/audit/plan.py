@@ -67,7 +67,7 @@ class Plan:
 
     def reason(self, key: str) -> str | None:
         _, source, problem = self.outcomes[key]
-        if source and problem in ("shape", "dtype"):
+        if source is not None and problem in ("shape", "dtype"):
             had, wanted = self.saved.variables[source], self.model.variables[key]
             if problem == "dtype":
                 return f"saved as {had.dtype}, but the model has {wanted.dtype}"

@@ -44,7 +44,7 @@ def differing_values(plan: Plan) -> Iterator[Finding]:
     pairs = [
         (target, plan.saved.variables[outcome.source])
         for key, outcome in plan.outcomes.items()
-        if outcome.source and not outcome.problem and key not in plan.converted
+        if outcome.source is not None and not outcome.problem and key not in plan.converted
         if (target := plan.model.variables[key]).purpose not in _RESTLESS
     ]
     if differing := [target for target, source in pairs if not holds(target, source)]:

@@ -1,7 +1,7 @@
 """Causes must be named where the evidence is there, and only there."""
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from ckptscope.analyzers.audit.loaders.choose import plan_restore
@@ -47,6 +47,7 @@ variables = st.dictionaries(names, st.sampled_from([(), (2,), (2, 3), (0, 3)]), 
 
 
 @given(variables, variables)
+@example({"": ()}, {"": (2,)})
 def test_proposed_renames_agree_in_shape_and_never_collide(saved, model):
     found = renames(saved, model)
     assert all(saved[old] == model[new] and old not in model and new not in saved for old, new in found.items())

@@ -1,5 +1,3 @@
-import itertools
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -89,7 +87,8 @@ def test_every_dtype_and_slice_survives(path, tmp_path):
             assert b"|".join(read(copy.tensors["x/" + name])) == b"|".join(read(tensor))
 
 
-@pytest.mark.parametrize("encoding, newline", itertools.product(["utf-8-sig", "utf-16"], ["\n", "\r\n"]))
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_a_map_swaps_keys_and_slots_follow(encoding, newline, tmp_path):
     before = values(FORMATS / "tf112_opt_adam")
     first, second = [name for name in before if name + "/Adam" in before][:2]

@@ -17,7 +17,11 @@ Misfit = tuple[Tensor, Shape]  # the saved variable, and the shape that the mode
 def misfits(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
     def with_sources(problem: str) -> list[tuple[Tensor, Tensor]]:
         outcomes = ((target, plan.outcomes[target.name]) for target in missed)
-        return [(plan.saved.variables[o.source], target) for target, o in outcomes if o.problem == problem and o.source]
+        return [
+            (plan.saved.variables[o.source], target)
+            for target, o in outcomes
+            if o.problem == problem and o.source is not None
+        ]
 
     if pairs := with_sources("shape"):
         subjects = keys(target for _, target in pairs + with_sources("layer_failed"))
