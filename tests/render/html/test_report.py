@@ -110,7 +110,7 @@ def test_json_as_windows_and_jq_save_it_gives_the_same_page(tmp_path, encoding):
         ('{"schema": 2, "command": "ls", "result": {}}', "not in JSON schema 1"),
         ('{"schema": 1, "command": [], "result": {}}', "has no command"),
         ('{"path": "a", "reclaimable_bytes": 0}\n{"path": "b"}', "not --jsonl"),
-        ('{"schema": 1, "result": ' + "[" * 5000, "nested more than"),
+        ('{"schema": 1, "result": ' + "[" * 4000 + "]" * 4000 + "}", "nested more than"),
         ('{"schema": 1}' + " " * 10_000, "past the limit"),
     ],
 )
