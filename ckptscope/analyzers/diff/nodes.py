@@ -165,7 +165,8 @@ class BodyComparison:
                 unequal = None if a == b else Unequal(shown_value(a), shown_value(b))
             if not unequal or unequal.a == unequal.b:
                 continue
-            if why := ("the list of saved objects" if _is_object_list(x) else why_noise(x.op, name, *unequal)):
+            lists_objects = name == "value" and _is_object_list(x)
+            if why := ("the list of saved objects" if lists_objects else why_noise(x.op, name, *unequal)):
                 self._dismiss(x, f"attr:{name}", *unequal, why)
             else:
                 self._note(x, f"attr:{name}", *unequal, kind or self._attribute_kind(x, name, unequal, other_op))

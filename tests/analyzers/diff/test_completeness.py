@@ -29,3 +29,12 @@ def test_one_edit_is_the_one_change(kind, data):
         setattr(node, field, "Other")
     changes = compare_graphs(base, edited, Scope(()), EXACT, frozenset()).changes
     assert [(change.function_b, change.node, change.field) for change in changes] == [(function, node.name, field)]
+
+
+def test_only_the_value_of_the_object_list_is_noise():
+    base = ckptscope.open(PAIRS / "tf2_base").graph
+    (edited,) = graphs_of(base.file.copy())
+    (node,) = (node for function, node in edited.iter_nodes() if (function, node.name) == (None, "Const"))
+    node.attr["added"].i = 0
+    changes = compare_graphs(base, edited, Scope(()), EXACT, frozenset()).changes
+    assert [(change.node, change.field) for change in changes] == [("Const", "attr:added")]
