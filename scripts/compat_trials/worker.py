@@ -18,7 +18,7 @@ import numpy as np
 from catalog import PLANNED, RELEASE, VERSION, numbers, tf, v1
 
 X = numbers(2, 4)
-SECONDS = 12  # of processor time: Keras 3 loops forever on some older files
+SECONDS = 20  # of processor time: Keras 3 loops forever on some older files
 
 
 def best_effort(compute):
@@ -173,7 +173,7 @@ def in_fork(job, *arguments):
         try:
             job(*arguments)
         except Exception as error:
-            text = " ".join(str(error).split())
+            text = " ".join(str(error).replace(sys.prefix, "ENV").replace(sys.base_prefix, "PYTHON").split())
             text = text if len(text) < 500 else text[:250] + " ... " + text[-250:]
             os.write(writing, (type(error).__name__ + ": " + text).encode())
         os._exit(0)

@@ -13,6 +13,7 @@ from ckptscope.releases import KERAS_3, Keras, KerasClass, Release, all_kerases
 FIRST_WITH_POLICIES = Release(2, 1)
 FIRST_TO_REFUSE_ZIPPED_BYTECODE = Release(2, 13)
 FIRST_TO_REFUSE_ALL_BYTECODE = Release(3, 11)
+FIRST_TO_GO_BY_PATH_ALONE = Release(3, 16)
 
 _CHOSEN_AT_COMPILE = ("accuracy", "acc", "crossentropy", "ce")
 _OLD_LAMBDA_KEYS = ("module", "function_type", "output_shape_type", "output_shape_module")
@@ -53,11 +54,13 @@ def _find_class(mention: Mention, container: str, keras: Keras) -> KerasClass | 
     name, kind, module = mention.name, mention.kind, mention.module
     if registered := keras.find_class("registered", mention.registered_name or name):
         return registered
+    if keras.release >= KERAS_3 and kind == "initializer" and (module or "").startswith("keras."):
+        # The lookup by bare name keeps aliases that have lost their public path.
+        alias = keras.find_class(kind, name) if keras.release < FIRST_TO_GO_BY_PATH_ALONE else None
+        return keras.find_class("path", f"{module}.{name}") or alias
     if module and (container in ("zip", "folder") or kind in ("policy", "other")):
         if keras.package == "tf_keras":
             module = module.removeprefix("tf_")
-        return keras.find_class("path", f"{module}.{name}")
-    if keras.release >= KERAS_3 and kind == "initializer" and (module or "").startswith("keras."):
         return keras.find_class("path", f"{module}.{name}")
     if keras.release >= KERAS_3 and (kind == "schedule" or (kind == "layer" and not mention.in_model)):
         # Wrappers and optimizers hand what they hold to the loader for zip files, which goes by the module alone.
