@@ -15,6 +15,7 @@ from ckptscope.analyzers.diff.values import Tolerance, can_compare, value_gap
 from ckptscope.errors import CkptscopeError
 from ckptscope.model.progress import Progress
 from ckptscope.model.tensor import Tensor
+from ckptscope.storage.files import CHUNK_BYTES
 
 _MOST_THREADS = 4
 _THREADED_BYTES = 1 << 20
@@ -53,6 +54,8 @@ def _gaps(
         except CkptscopeError as error:
             return pair, error
 
+    # Once it has freed so large a block, glibc reuses the chunks' memory instead of faulting each one in afresh.
+    bytes(4 * CHUNK_BYTES)
     # Reading and numpy release the interpreter's lock, which pays only for large tensors.
     yield from map(measure, (pair for pair in pairs if pair[0].nbytes < _THREADED_BYTES))
     with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as pool:

@@ -13,8 +13,8 @@ from ckptscope.model.tensor import Tensor
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-# Small enough that the passes over a block all work in the processor's cache.
-_BLOCK_ELEMENTS = 1 << 16
+# Small enough to stay in the cache between passes, and large enough that threads seldom meet at the GIL.
+_BLOCK_ELEMENTS = 1 << 18
 
 
 class Tolerance(NamedTuple):
@@ -70,8 +70,11 @@ class _Tally:
     def _add_block(self, x: NDArray[Any], y: NDArray[Any], start: int) -> None:
         import numpy as np
 
-        # A float cannot tell large integers apart, and their signed difference can overflow.
-        distance = (np.maximum(x, y) - np.minimum(x, y)).view("uint64") if x.dtype.kind in "iu" else np.abs(x - y)
+        if x.dtype.kind in "iu":  # a float cannot tell large integers apart, and their signed difference can overflow
+            distance = (np.maximum(x, y) - np.minimum(x, y)).view("uint64")
+        else:
+            distance = x - y
+            distance = np.abs(distance, out=distance if x.dtype.kind == "f" else None)
         if not np.isfinite(distance[at := int(distance.argmax())]):
             odd = ~(np.isfinite(x) & np.isfinite(y))
             unequal = int(np.count_nonzero(odd & (x != y) & ~(np.isnan(x) & np.isnan(y))))

@@ -86,11 +86,11 @@ class Page:
 
         Except under `--all`, the widest columns are shortened to fit, and on a narrow screen some are left out.
         """
-        from tabulate import tabulate
-
         shown = self.top(rows, most)
         if not (body := [[printable(cell) for cell in cells(row)] for row in shown]):
             return
+        from tabulate import tabulate
+
         titles, sides = list(headers), ["right" if side == ">" else "left" for side in align.ljust(len(body[0]))]
         while not self.everything:
             widths = self._fitted(titles, body)
