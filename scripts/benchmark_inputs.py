@@ -47,7 +47,8 @@ def runs(folder, count):
     """Training folders of ten small checkpoints each."""
     tensors = {f"dense_{n}/kernel{suffix}": tf.random.uniform((8, 8)) for n in range(10) for suffix in SUFFIXES}
     for number in range(count):
-        save(f"{folder}/model/run_{number // 10}/ckpt-{number % 10}", tensors)
+        os.makedirs(run := f"{folder}/model/run_{number // 10}", exist_ok=True)
+        save(f"{run}/ckpt-{number % 10}", tensors)
 
 
 def huge_tensor(folder):
