@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.object_graph import OPTIMIZER_SLOT, readable_key
@@ -30,7 +31,7 @@ def _stored_names(artifact: Artifact) -> Iterator[str]:
     if keras := artifact.keras:
         yield str(keras.optimizer_config.get("class_name")).rpartition(">")[2]
         yield from (layer.name for layer in reversed(keras.layers) if "optimizer" in layer.group)
-    owned = [tensor for tensor in artifact.tensors.values() if tensor.role == "optimizer"][:_SAMPLED_SLOTS]
+    owned = list(islice((t for t in artifact.tensors.values() if t.role == "optimizer"), _SAMPLED_SLOTS))
     keys = {tensor.name for tensor in owned}
     for node in artifact.object_graph.nodes if artifact.object_graph and keys else ():
         for attribute in node.attributes:

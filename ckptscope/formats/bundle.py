@@ -107,11 +107,11 @@ def read_index(file: File) -> Index:
     header, entries, malformed = None, [], 0
     damage: list[DamagedError] = []
     doubtful: set[bytes] = set()
-    record = message_class("BundleEntryProto")()
     # Most tensors share their dtype and shape with others, and decoding those is the costly part.
     types: dict[bytes, tuple[str, Shape]] = {}
     new = tuple.__new__
     for block, block_entries in _blocks(file, damage, doubtful):
+        record = message_class("BundleEntryProto")()  # anew, since a message keeps the memory of all that it parsed
         for key, start, end in block_entries:
             value = block[start:end]
             try:
@@ -125,12 +125,12 @@ def read_index(file: File) -> Index:
                 continue
             if (known := types.get(opening)) is None:
                 known = types[opening] = dtype_name(record.dtype), shape_of(record.shape)
-            size, offset = record.size, record.offset
-            if size < 0 or offset < 0 or len(known[1]) > MAX_RANK:
+            (dtype, shape), size, offset = known, record.size, record.offset
+            if size < 0 or offset < 0 or len(shape) > MAX_RANK:
                 malformed += 1
                 continue
             slices = () if size else tuple(box_of(piece) for piece in record.slices)
-            entries.append(new(Entry, (key, *known, record.shard_id, offset, size, record.crc32c, slices)))
+            entries.append(new(Entry, (key, dtype, shape, record.shard_id, offset, size, record.crc32c, slices)))
     if not damage and (malformed or header is None):
         damage.append(DamagedError(file.path, f"{malformed} records are malformed" if malformed else "has no header"))
     if doubtful:

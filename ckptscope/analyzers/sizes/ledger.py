@@ -41,12 +41,10 @@ class Repeat(NamedTuple):
 class Ledger:
     artifact: Artifact
     items: list[Item]
+    tensor_bytes: dict[str, int]  # by name, when whole
+    full_bytes: int
     repeated_nodes: list[Repeat]
     functions: list[Repeat]
-
-    @property
-    def full_bytes(self) -> int:
-        return sum([item[3] + item[4] for item in self.items])
 
 
 def item_name(span: Span) -> str:
@@ -68,22 +66,26 @@ def _repeats(sizes: Counter[str], numbers: re.Pattern[str], mark: str) -> list[R
 
 def add_up(artifact: Artifact) -> Ledger:
     byte_map = artifact.byte_map
-    stored = dict.fromkeys(artifact.tensors, 0)
+    sizes = dict.fromkeys(artifact.tensors, 0)
     others: Counter[tuple[str, Role, OwnerKind]] = Counter()
     nodes: Counter[str] = Counter()
     for span in byte_map.spans:
         if span[5] == "tensor":
-            stored[span[3]] += span[2]
+            sizes[span[3]] += span[2]
         else:
             others[item_name(span), span.role, span.kind] += span.length
             if span.kind == "node":
                 nodes[span.owner] += span.length
-    new, missing = tuple.__new__, byte_map.missing.get
+    new, missing = tuple.__new__, byte_map.missing
     items = [
-        new(Item, (name, tensor.verdict[0], "tensor", stored[name], missing(name, 0)))
-        for name, tensor in artifact.tensors.items()
+        new(Item, (name, tensor.verdict[0], "tensor", size, missing[name] if missing else 0))
+        for (name, size), tensor in zip(sizes.items(), artifact.tensors.values(), strict=True)
     ]
+    for name in filter(sizes.__contains__, missing):
+        sizes[name] += missing[name]
     items += [Item(*owner, size, 0) for owner, size in others.items()]
     functions = Counter({name: size for (name, _, kind), size in others.items() if kind == "function"})
     repeated = [repeat for repeat in _repeats(nodes, _SUFFIXES, "") if repeat.copies > 1]
-    return Ledger(artifact, items, repeated, _repeats(functions, _NUMBERS, "*"))
+    return Ledger(
+        artifact, items, sizes, sum(sizes.values()) + others.total(), repeated, _repeats(functions, _NUMBERS, "*")
+    )

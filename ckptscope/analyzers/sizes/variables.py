@@ -41,16 +41,16 @@ def _common_name(first: str, last: str) -> str:
     return _NUMBER.sub(lambda match: match[0] if next(shared, False) else match[0].rstrip("0123456789") + "*", first)
 
 
-def _followers(ledger: Ledger, sizes: dict[str, int]) -> tuple[list[Tensor], dict[str, Counter[str]]]:
+def _followers(ledger: Ledger) -> tuple[list[Tensor], dict[str, dict[str, int]]]:
     """The tensors that stand alone, and by purpose the bytes that follow each weight."""
-    tensors = ledger.artifact.tensors
+    tensors, sizes = ledger.artifact.tensors, ledger.tensor_bytes
     leaders, orphans = [], []
-    following: dict[str, Counter[str]] = {purpose: Counter() for purpose in _FOLLOWERS}
+    following: dict[str, dict[str, int]] = {purpose: defaultdict(int) for purpose in _FOLLOWERS}
     for tensor in tensors.values():
         if (held := following.get(tensor.verdict[1])) is None:
             leaders.append(tensor)
         elif (owner := tensors.get(tensor.slot_of or "")) and owner.verdict[1] not in _FOLLOWERS:
-            held[owner.name] = held.get(owner.name, 0) + sizes[tensor.name]
+            held[owner.name] += sizes[tensor.name]
         else:
             orphans.append(tensor)
     # Positional files do not say whose slot is whose, but weights of one shape each have the same share.
@@ -66,14 +66,14 @@ def _followers(ledger: Ledger, sizes: dict[str, int]) -> tuple[list[Tensor], dic
             leaders.append(tensor)
     for (purpose, shape), size in pooled.items():
         share, rest = divmod(size, len(by_shape[shape]))
-        following[purpose].update(dict.fromkeys(by_shape[shape], share))
+        for name in by_shape[shape]:
+            following[purpose][name] += share
         following[purpose][by_shape[shape][0]] += rest
     return leaders, following
 
 
 def fold_variables(ledger: Ledger, constants: list[Constant]) -> list[Variable]:
-    sizes = {item[0]: item[3] + item[4] for item in ledger.items if item[2] == "tensor"}
-    leaders, following = _followers(ledger, sizes)
+    leaders, following = _followers(ledger)
     initial: Counter[str] = Counter()
     for constant in constants:
         initial[constant.initializes or ""] += constant.bytes
@@ -86,7 +86,7 @@ def fold_variables(ledger: Ledger, constants: list[Constant]) -> list[Variable]:
         first, names = group[0], [tensor.name for tensor in group]
         parts = [
             sum(filter(None, map(held.get, names)))
-            for held in (sizes, following["slot"], following["average"], initial)
+            for held in (ledger.tensor_bytes, following["slot"], following["average"], initial)
         ]
         name = _common_name(first.label, group[-1].label) if len(group) > 1 else first.label
         variables.append(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from ckptscope.analyzers.sizes.constants import Constant
@@ -83,12 +83,14 @@ def _equal_groups(artifact: Artifact) -> Iterator[list[Tensor]]:
         for name in layer.weights
     }
     is_named = bool(artifact.keras and artifact.keras.layout == "named")
-    alike = defaultdict(list)
-    for tensor in artifact.tensors.values():
-        if len(tensor.shape) > 1 and tensor.verdict[0] == "weight" and len(tensor.pieces) == 1:
-            crc = tensor.pieces[0][3]
-            if crc is not None or (is_named and own_names.get(tensor.name, "").count("/") > 1):
-                alike[tensor.dtype, tensor.shape, own_names[tensor.name] if crc is None else crc].append(tensor)
+    matrices = [
+        t for t in artifact.tensors.values() if t.verdict[0] == "weight" and len(t.shape) > 1 and len(t.pieces) == 1
+    ]
+    crcs = [tensor.pieces[0][3] for tensor in matrices]
+    uses, alike = Counter(crcs), defaultdict(list)
+    for tensor, crc in zip(matrices, crcs, strict=True):
+        if uses[crc] > 1 and (crc is not None or (is_named and own_names.get(tensor.name, "").count("/") > 1)):
+            alike[tensor.dtype, tensor.shape, own_names[tensor.name] if crc is None else crc].append(tensor)
     for group in alike.values():
         if len(group) < 2 or group[0].elements < 2:
             continue

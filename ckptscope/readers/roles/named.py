@@ -30,9 +30,7 @@ _LONGEST_SHAPE = 16
 
 def classify(tensors: dict[str, Tensor], graph: Graph | None) -> None:
     evidence = gather_evidence(graph) if graph else Evidence()
-    rules = _Rules(tensors, evidence)
-    for name, tensor in tensors.items():
-        tensor.verdict = rules.verdict(name, tensor)
+    _Rules(tensors, evidence).apply()
 
 
 def classify_constants(tensors: dict[str, Tensor], graph: Graph) -> None:
@@ -69,7 +67,19 @@ class _Rules:
     def _is_keras_optimizer(self, scope: str) -> bool:
         return sum(f"{scope}/{setting}" in self._tensors for setting in _KERAS_SETTINGS) >= 2
 
-    def verdict(self, name: str, tensor: Tensor) -> Verdict:
+    def apply(self) -> None:
+        tensors, evidence, is_slot_name = self._tensors, self._evidence, self._is_slot_name.get
+        listed = {*evidence.trained, *evidence.slots, *evidence.steps, *evidence.trainable}
+        for name, tensor in tensors.items():
+            scope, _, last = name.rpartition("/")
+            # Most keys are plain slots, and this spares them the searches of `_verdict`.
+            owner = tensors.get(scope) if is_slot_name(last) and name not in listed else None
+            if owner and owner.shape == tensor.shape and tensor.shape:
+                tensor.slot_of, tensor.verdict = owner.name, _NAMED_SLOT
+            else:
+                tensor.verdict = self._verdict(name, scope, last, tensor)
+
+    def _verdict(self, name: str, scope: str, last: str, tensor: Tensor) -> Verdict:
         evidence = self._evidence
         if name in evidence.trained:
             return _model_variable(tensor, name in evidence.looked_up, _TRAINABLE)
@@ -78,13 +88,6 @@ class _Rules:
             return Verdict("optimizer", "slot", f"{op} updates it along with the weight")
         if name in evidence.steps:
             return Verdict("bookkeeping", "step", "the graph lists it as the global step")
-        scope, _, last = name.rpartition("/")
-        # Most keys are plain slots, and this spares them the searches below.
-        if self._is_slot_name.get(last) and name not in evidence.trainable:
-            owner = self._tensors.get(scope)
-            if owner and owner.shape == tensor.shape and tensor.shape:
-                tensor.slot_of = scope
-                return _NAMED_SLOT
         verdict = None if tensor.shape else self._scalar(name, scope, tensor)
         if not verdict and _WORTH_A_LOOK.search(name):
             verdict = self._by_whole_name(name, tensor)
