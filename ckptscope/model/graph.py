@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+
+from google.protobuf.message import DecodeError
 
 from ckptscope.errors import UnsupportedError
 from ckptscope.formats import tensor_proto
 from ckptscope.formats.dtypes import dtype_name, shape_of
 from ckptscope.formats.graph_file import GraphFile
-from ckptscope.formats.schema import Message
+from ckptscope.formats.schema import Message, message_class
 from ckptscope.model.tensor import Tensor
 
 VARIABLE_OPS = frozenset({"Variable", "VariableV2", "VarHandleOp", "AutoReloadVariable"})
@@ -88,6 +91,16 @@ class Graph:
 
     def collection(self, name: str) -> Message | None:
         return self.meta.collection_def[name] if self.meta and name in self.meta.collection_def else None
+
+    def collected_nodes(self, name: str) -> Iterator[str]:
+        """The ops, tensors and variables in a collection, by their nodes."""
+        if (collection := self.collection(name)) is None:
+            return
+        yield from map(node_name, collection.node_list.value)
+        # Other collections hold other messages, such as a loop's context, whose first field is no variable.
+        for stored in collection.bytes_list.value if name.endswith(("variables", "global_step")) else ():
+            with suppress(DecodeError):
+                yield node_name(message_class("VariableDef").FromString(stored).variable_name)
 
     def tensor(self, name: str, proto: Message) -> Tensor:
         """A TensorProto of this graph. Always read one through this: a large one's values are still in the file."""

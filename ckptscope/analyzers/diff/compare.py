@@ -10,6 +10,7 @@ from ckptscope.analyzers.diff.configs import compare_configs, layer_name, model_
 from ckptscope.analyzers.diff.folding import changed_layers
 from ckptscope.analyzers.diff.graphs import compare_graphs
 from ckptscope.analyzers.diff.interface import asset_changes, signature_changes
+from ckptscope.analyzers.diff.membership import collection_changes
 from ckptscope.analyzers.diff.nodes import GraphComparison
 from ckptscope.analyzers.diff.pairing import Pairing
 from ckptscope.analyzers.diff.result import GraphChange, Noise, SettingChange
@@ -81,8 +82,10 @@ def _add_graphs(found: Comparison, frozen: frozenset[str]) -> None:
         found.unreadable |= graphs.unreadable
         if graphs.crowded:
             found.unchecked.append(f"some calls of {listed(dict.fromkeys(graphs.crowded))}, past the limit of pairs")
-        if x.meta and y.meta and not found.scope.names:
-            found.settings += signature_changes(x, y, graphs.node_pairs[None, None])
+        if x.meta and y.meta:
+            partners = graphs.node_pairs[None, None]
+            found.settings += [c for c in collection_changes(x, y, partners) if found.scope.holds_node(None, c.name)]
+            found.settings += () if found.scope.names else signature_changes(x, y, partners)
     if found.a.kind == found.b.kind == "saved_model" and not found.scope.names:
         tags = [tuple(sorted(",".join(sorted(graph.tags)) for graph in graphs)) for graphs in (a, b)]
         if tags[0] != tags[1]:

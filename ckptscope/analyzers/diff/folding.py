@@ -23,7 +23,7 @@ from ckptscope.model.wording import counted, listed, shape_text
 
 _KINDS: tuple[ChangeKind, ...] = ("cause", "values", "rename", "consequence")
 # A layer's setting is what the user wrote; nodes and tensors come from it.
-_AREAS: tuple[Area, ...] = ("config", "graph", "signature", "tensor", "asset", "training")
+_AREAS: tuple[Area, ...] = ("config", "graph", "signature", "collection", "tensor", "asset", "training")
 
 
 class _Line(NamedTuple):
@@ -103,6 +103,8 @@ def _setting_lines(changes: Iterable[SettingChange]) -> Iterator[_Line]:
     for area, name, field, a, b, kind in changes:
         is_lone = field in ("layer", "signature", "file") and None in (a, b)
         text = f"{(a or b) if field == 'layer' else field} {_only(a)}" if is_lone else _arrow(field, a, b)
+        if area == "collection":
+            text = f"listed in {a or b} {_only(a)}"
         yield _Line(None if kind == "rename" else text, area, kind, name, text)
 
 

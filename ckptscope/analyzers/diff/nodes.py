@@ -14,7 +14,8 @@ from ckptscope.analyzers.diff.attributes import (
     shown_value,
     why_noise,
 )
-from ckptscope.analyzers.diff.bodies import ARGUMENT, RESULT, Body, function_stem, pair_nodes
+from ckptscope.analyzers.diff.bodies import ARGUMENT, RESULT, Body, function_stem
+from ckptscope.analyzers.diff.node_pairs import pair_nodes
 from ckptscope.analyzers.diff.pairing import unnumbered
 from ckptscope.analyzers.diff.result import ChangeKind, GraphChange, Noise, Value
 from ckptscope.analyzers.diff.scope import Scope, place_of

@@ -13,7 +13,7 @@ Scalar = str | int | float | bool | None
 Value = Scalar | tuple[Scalar, ...]
 # A consequence follows from a cause elsewhere. `values` are numbers that training or chance gave.
 ChangeKind = Literal["cause", "consequence", "rename", "values"]
-Area = Literal["graph", "signature", "asset", "config", "training", "tensor"]
+Area = Literal["graph", "signature", "collection", "asset", "config", "training", "tensor"]
 
 
 class Side(NamedTuple):
@@ -37,7 +37,7 @@ class GraphChange(NamedTuple):
 
 
 class SettingChange(NamedTuple):
-    """A change outside the nodes: of a signature, an asset or a Keras config."""
+    """A change outside the nodes: of a signature, a collection, an asset or a Keras config."""
 
     area: Area
     name: str

@@ -6,10 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from google.protobuf.message import DecodeError
-
-from ckptscope.formats.schema import message_class
-from ckptscope.model.graph import FORWARDING_OPS, VARIABLE_OPS, Graph, data_inputs, node_name
+from ckptscope.model.graph import FORWARDING_OPS, VARIABLE_OPS, Graph, data_inputs
 from ckptscope.model.saver import saved_entries
 
 _APPLY = re.compile(r"(Resource)?(Sparse)?Apply")
@@ -35,18 +32,6 @@ def without_partition(name: str) -> str:
     return _PARTITION.sub("", name)
 
 
-def _collection(graph: Graph, name: str) -> Iterator[str]:
-    """The nodes in a collection of variables."""
-    if (collection := graph.collection(name)) is None:
-        return
-    yield from map(node_name, collection.node_list.value)
-    for stored in collection.bytes_list.value:
-        try:
-            yield node_name(message_class("VariableDef").FromString(stored).variable_name)
-        except DecodeError:
-            continue
-
-
 def looked_up_nodes(graph: Graph) -> Iterator[str]:
     for node in graph.graph_def.node:
         if node.op in _GATHER_OPS and node.input and (table := graph.origin(node.input[0])) is not None:
@@ -64,9 +49,9 @@ def gather_evidence(graph: Graph) -> Evidence:
     def key(node: str) -> str:
         return keys.get(node) or without_partition(node)
 
-    evidence.trainable.update(map(key, _collection(graph, "trainable_variables")))
-    evidence.averaged.update(map(key, _collection(graph, "moving_average_variables")))
-    evidence.steps.update(map(key, _collection(graph, "global_step")))
+    evidence.trainable.update(map(key, graph.collected_nodes("trainable_variables")))
+    evidence.averaged.update(map(key, graph.collected_nodes("moving_average_variables")))
+    evidence.steps.update(map(key, graph.collected_nodes("global_step")))
     evidence.looked_up.update(map(key, looked_up_nodes(graph)))
     for node in graph.graph_def.node:
         if not _APPLY.match(node.op) or not (inputs := data_inputs(node)):
