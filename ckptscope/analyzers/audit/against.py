@@ -54,6 +54,9 @@ def plan_against(artifact: Artifact, model: Side, by_name: bool, skip_mismatch: 
     damage = _structure_damage(artifact)
     if not damage and saved.variables:
         return plan_restore(saved, model, by_name, skip_mismatch)
+    if not damage and not model.variables:
+        cause = "holds no variables, and nor does the model. If it should, call it once before saving it"
+        raise UnsupportedError(artifact.path, cause)
     plan = Plan(saved, model, "object_graph" if model.graph else "layer_order" if model.keras else "name")
     plan.refuse("damage", damage or f"{artifact.path} holds no variables")
     return plan

@@ -193,3 +193,9 @@ def test_the_real_load_agrees():
     result = json.loads(done.stdout)["result"]
     assert (done.returncode, result["live"]["outcome"]) == (1, "partial")
     assert sorted(result["live"]["not_restored"]) == sorted(result["not_restored"])
+
+
+def test_two_sides_without_variables_get_no_verdict(tf, tmp_path):
+    tf.saved_model.save(tf.Module(), str(tmp_path))
+    with pytest.raises(ckptscope.CkptscopeError, match="holds no variables, and nor does the model"):
+        ckptscope.audit(tmp_path, against=tmp_path)
