@@ -17,7 +17,7 @@ def test_parsers_raise_only_our_errors(name, tmp_path):
 
 
 # The last ones found a fault in a long run.
-@pytest.mark.parametrize("seed", [*range(2 * len(VICTIMS)), 579])
+@pytest.mark.parametrize("seed", [*range(2 * len(VICTIMS)), 579, 5483])
 def test_commands_raise_only_our_errors(seed, tmp_path):
     path, good = damaged_copy(seed, tmp_path)
     before = {file: file.read_bytes() for file in (tmp_path / "damaged").rglob("*") if file.is_file()}

@@ -71,20 +71,21 @@ def idle_optimizers(graph: Message, gone: Set[int]) -> set[int]:
 def twins(checkpoint: Message, saved: Message) -> dict[int, int]:
     """For each node of the checkpoint's graph, the SavedModel's node that a restore pairs it with."""
     paired, pending = {0: 0}, [0] if checkpoint.nodes and saved.nodes else []
-    holders = []
+    holders, in_checkpoint, in_saved = [], range(len(checkpoint.nodes)), range(len(saved.nodes))
     while pending:
         number = pending.pop()
-        theirs = {c.local_name: c.node_id for c in saved.nodes[paired[number]].children if c.node_id < len(saved.nodes)}
+        theirs = {c.local_name: c.node_id for c in saved.nodes[paired[number]].children if c.node_id in in_saved}
         holders += [number] * bool(checkpoint.nodes[number].slot_variables)
         for child in checkpoint.nodes[number].children:
-            if child.local_name in theirs and child.node_id not in paired and child.node_id < len(checkpoint.nodes):
+            if child.local_name in theirs and child.node_id not in paired and child.node_id in in_checkpoint:
                 paired[child.node_id] = theirs[child.local_name]
                 pending.append(child.node_id)
     for number in holders:
         slots = {(s.original_variable_node_id, s.slot_name): s for s in saved.nodes[paired[number]].slot_variables}
         for slot in checkpoint.nodes[number].slot_variables:
-            if twin := slots.get((paired.get(slot.original_variable_node_id), slot.slot_name)):
-                paired[slot.slot_variable_node_id] = twin.slot_variable_node_id
+            twin = slots.get((paired.get(slot.original_variable_node_id), slot.slot_name))
+            if twin and twin.slot_variable_node_id in in_saved:
+                paired.setdefault(slot.slot_variable_node_id, twin.slot_variable_node_id)
     return paired
 
 
