@@ -15,6 +15,7 @@ from ckptscope.releases import Release
 _BROKEN_OPS = {"BatchDataset": (Release(2, 7), "tf.data cannot serialize it to optimize the pipeline")}
 """Ops that a release registers and has a kernel for, and that fail all the same: since when, and why."""
 _LATE_FEATURES: dict[Quirk | None, tuple[Release, str]] = {
+    "lowered": (Release(1, 15), "being lowered to Switch and Merge"),
     "grouped": (Release(2, 5), "grouped convolution on a CPU"),
     "picks_algorithm": (Release(2, 7), "an automatic choice of the algorithm"),
 }
@@ -71,7 +72,8 @@ def _known_faults(usage: Usage, loader: Loader) -> Iterator[Blocker]:
         since, cause = _BROKEN_OPS[usage.op]
         message = f"{usage.op} fails from {since} on: {cause}."
         yield found(usage, "broken-op", "no", message, "Export the graph again from a newer release.")
-    if usage.quirk in _LATE_FEATURES and not usage.compiled and not (loader.gpu and usage.quirk == "grouped"):
+    is_spared = (loader.gpu and usage.quirk == "grouped") or (usage.in_function and usage.quirk == "lowered")
+    if usage.quirk in _LATE_FEATURES and not usage.compiled and not is_spared:
         first, feature = _LATE_FEATURES[usage.quirk]
         if loader.release < first and loader.tensorflow.op(usage.op):
             message = f"{usage.op} supports {feature} only from {first} on."

@@ -1,4 +1,4 @@
-"""What sets a node apart from others of its op, and shows only in its inputs. The op registry knows none of it."""
+"""What sets a node apart from others of its op, and shows in its inputs or hints. The op registry knows none of it."""
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
@@ -8,7 +8,7 @@ from ckptscope.formats.dtypes import Shape, shape_of
 from ckptscope.formats.schema import Message
 from ckptscope.model.graph import attribute, node_name
 
-Quirk = Literal["squares", "grouped", "picks_algorithm"]
+Quirk = Literal["squares", "grouped", "picks_algorithm", "lowered"]
 
 _MOST_STEPS = 32  # back from a node, since a damaged graph can loop
 _FORWARDS = frozenset({"Identity", "ReadVariableOp", "Cast"})
@@ -88,7 +88,13 @@ def _picks_algorithm(node: Message, body: Body) -> Quirk | None:
     return "picks_algorithm" if body.integers(node, 3) == [_AUTO_SELECT] else None
 
 
+def _lowered(node: Message, _: Body) -> Quirk | None:
+    flag = attribute(node, "_lower_using_switch_merge")
+    return "lowered" if flag is not None and flag.b else None
+
+
 DETECTORS: dict[str, Callable[[Message, Body], Quirk | None]] = {
+    "Case": _lowered,
     "Conv2D": _grouped,
     "Mul": _squares,
     "StatelessRandomNormalV2": _picks_algorithm,
