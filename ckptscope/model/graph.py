@@ -92,15 +92,21 @@ class Graph:
     def collection(self, name: str) -> Message | None:
         return self.meta.collection_def[name] if self.meta and name in self.meta.collection_def else None
 
+    def collected_variables(self, name: str) -> Iterator[Message]:
+        """The VariableDefs in a collection of variables."""
+        collection = self.collection(name)
+        for stored in collection.bytes_list.value if collection else ():
+            with suppress(DecodeError):
+                yield message_class("VariableDef").FromString(stored)
+
     def collected_nodes(self, name: str) -> Iterator[str]:
         """The ops, tensors and variables in a collection, by their nodes."""
         if (collection := self.collection(name)) is None:
             return
         yield from map(node_name, collection.node_list.value)
         # Other collections hold other messages, such as a loop's context, whose first field is no variable.
-        for stored in collection.bytes_list.value if name.endswith(("variables", "global_step")) else ():
-            with suppress(DecodeError):
-                yield node_name(message_class("VariableDef").FromString(stored).variable_name)
+        if name.endswith(("variables", "global_step")):
+            yield from (node_name(variable.variable_name) for variable in self.collected_variables(name))
 
     def tensor(self, name: str, proto: Message) -> Tensor:
         """A TensorProto of this graph. Always read one through this: a large one's values are still in the file."""

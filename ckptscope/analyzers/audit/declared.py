@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from google.protobuf.message import DecodeError
-
 from ckptscope.analyzers.audit.side import ANY_SHAPE, Side, declared
 from ckptscope.formats.dtypes import Shape, dtype_name, shape_of
-from ckptscope.formats.schema import Message, message_class
+from ckptscope.formats.schema import Message
 from ckptscope.model.graph import VARIABLE_OPS, Graph, attribute
 from ckptscope.model.object_graph import Slot, assemble
 from ckptscope.model.saver import SavedEntry, saved_entries
@@ -47,18 +45,9 @@ def _entry_shape(entry: SavedEntry) -> Shape:
     return _node_shape(entry.variable)
 
 
-def _collected(graph: Graph, name: str) -> Iterator[Message]:
-    collection = graph.collection(name)
-    for stored in collection.bytes_list.value if collection else ():
-        try:
-            yield message_class("VariableDef").FromString(stored)
-        except DecodeError:
-            continue
-
-
 def _without_saver(graph: Graph, path: str) -> Iterator[Tensor]:
     """What a default `Saver` would ask for."""
-    known = {variable.variable_name.partition(":")[0]: variable for variable in _collected(graph, "variables")}
+    known = {variable.variable_name.partition(":")[0]: variable for variable in graph.collected_variables("variables")}
     for name, node in graph.nodes.items():
         if node.op in VARIABLE_OPS and (name in known or not known) and (dtype := attribute(node, "dtype")):
             whole = known[name].save_slice_info_def if name in known else None

@@ -14,6 +14,7 @@ FIRST_WITH_POLICIES = Release(2, 1)
 FIRST_TO_REFUSE_ZIPPED_BYTECODE = Release(2, 13)
 FIRST_TO_REFUSE_ALL_BYTECODE = Release(3, 11)
 FIRST_TO_GO_BY_PATH_ALONE = Release(3, 16)
+BUILD_FROM_CODE = "Build the model from code and call load_weights."
 
 _CHOSEN_AT_COMPILE = ("accuracy", "acc", "crossentropy", "ce")
 _OLD_LAMBDA_KEYS = ("module", "function_type", "output_shape_type", "output_shape_module")
@@ -29,8 +30,7 @@ def found(mention: Mention, code: str, answer: Answer, message: str, way_out: st
 def _lacking(mention: Mention, code: str, message: str, has: Callable[[Keras], object], **details: Any) -> Blocker:
     kerases = [keras for keras in all_kerases() if has(keras)]
     if not kerases:
-        way_out = "Build the model from code and call load_weights."
-        return found(mention, code, "no", f"{message}; no Keras in the tables has it.", way_out, **details)
+        return found(mention, code, "no", f"{message}; no Keras in the tables has it.", BUILD_FROM_CODE, **details)
     message, way_out = f"{message}; it is in {describe_kerases(kerases)}.", f"Use one of those. {_LOAD_WEIGHTS}"
     return found(mention, code, "no", message, way_out, first_release=str(kerases[0].release), **details)
 

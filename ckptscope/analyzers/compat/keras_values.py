@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ckptscope.analyzers.compat.blocker import Blocker
 from ckptscope.analyzers.compat.keras_config import MODELS, Mention
-from ckptscope.analyzers.compat.keras_names import found
+from ckptscope.analyzers.compat.keras_names import BUILD_FROM_CODE, found
 from ckptscope.analyzers.compat.keras_saved import SavedKeras
 from ckptscope.releases import KERAS_3, Keras, Release
 
@@ -22,8 +22,7 @@ def value_blockers(mention: Mention, saved: SavedKeras, keras: Keras) -> Iterato
     axis = arguments.get("axis")
     if saved.container == "hdf5" and mention.in_model and isinstance(axis, list) and len(axis) > 1:
         message = f"The HDF5 loader of Keras 3 drops axis={axis} of {mention.name}, and builds it on the default axis."
-        way_out = "Build the model from code and call load_weights."
-        yield found(mention, "ignored-attribute", "no", message, way_out, attribute="axis")
+        yield found(mention, "ignored-attribute", "no", message, BUILD_FROM_CODE, attribute="axis")
     if mention.name in MODELS and keras.release < (first := FIRST_WITH_BARE_REFERENCES):
         ends = (arguments.get(key) for key in ("input_layers", "output_layers"))
         if any(isinstance(end, list) and end and isinstance(end[0], str) for end in ends):

@@ -85,7 +85,8 @@ def _add_graphs(found: Comparison, frozen: frozenset[str]) -> None:
         if x.meta and y.meta:
             partners = graphs.node_pairs[None, None]
             found.settings += [c for c in collection_changes(x, y, partners) if found.scope.holds_node(None, c.name)]
-            found.settings += () if found.scope.names else signature_changes(x, y, partners)
+            if not found.scope.names:
+                found.settings += signature_changes(x, y, partners)
     if found.a.kind == found.b.kind == "saved_model" and not found.scope.names:
         tags = [tuple(sorted(",".join(sorted(graph.tags)) for graph in graphs)) for graphs in (a, b)]
         if tags[0] != tags[1]:

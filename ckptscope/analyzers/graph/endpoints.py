@@ -17,7 +17,7 @@ from ckptscope.analyzers.graph.rules.layout import SHAPE_OPS
 from ckptscope.analyzers.graph.steps import MERGE_OPS, SWITCH_OPS
 from ckptscope.analyzers.graph.wiring import EXIT_OPS, Definitions, Edge, Wiring
 from ckptscope.formats.dtypes import dtype_name, is_float
-from ckptscope.model.graph import VARIABLE_OPS, Graph, attribute, node_name
+from ckptscope.model.graph import VARIABLE_OPS, Graph, attribute
 
 _GRADIENT_SCOPE = re.compile(r"(?:^|/)(?:gradients|gradient_tape)(?:_\d+)?/(?:(.+?)_grad(?:_\d+)?/)?")
 _LOSS_SCOPE = re.compile(
@@ -87,8 +87,7 @@ class _Flow:
         variables, constants = (filter(self._holds_weights, self._with_op(ops)) for ops in (VARIABLE_OPS, {"Const"}))
         self.weights = set(variables) or set(constants)
         self.layers = self._layers()
-        losses = graph.collection("losses")
-        marked = {wiring.numbers.get(node_name(name)) for name in losses.node_list.value} if losses else set()
+        marked = map(wiring.numbers.get, graph.collected_nodes("losses"))
         named = (n for n, name in enumerate(self.names) if _LOSS_SCOPE.search(name) and n not in self.layers)
         seeds = {*self._with_op({op for op in kinds if _LOSS_OP.search(op)}), *(n for n in marked if n is not None)}
         seeds.update(number for number in named if number in self.fed or not self.fed)

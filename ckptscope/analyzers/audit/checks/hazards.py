@@ -89,7 +89,7 @@ def _reached(graph: Graph, roots: Iterable[str], functions: Iterable[str] = ()) 
 
 
 def _init_roots(graph: Graph) -> list[str]:
-    roots = [name for key in _INIT_COLLECTIONS if (found := graph.collection(key)) for name in found.node_list.value]
+    roots = [name for key in _INIT_COLLECTIONS for name in graph.collected_nodes(key)]
     if graph.meta and "__saved_model_init_op" in graph.meta.signature_def:
         roots += [output.name for output in graph.meta.signature_def["__saved_model_init_op"].outputs.values()]
     return roots

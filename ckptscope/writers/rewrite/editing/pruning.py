@@ -33,8 +33,7 @@ def served_nodes(graph: Graph) -> dict[str, str]:
     """The nodes that a SavedModel's users reach, each with the words for its part."""
     served = {}
     for key in _INIT_COLLECTIONS:
-        if (collection := graph.collection(key)) is not None:
-            served.update(dict.fromkeys(map(node_name, collection.node_list.value), "the init op"))
+        served.update(dict.fromkeys(graph.collected_nodes(key), "the init op"))
     for key, signature in graph.meta.signature_def.items() if graph.meta else ():
         for info in [*signature.inputs.values(), *signature.outputs.values()] if key != _TRAINING_SIGNATURE else ():
             served.update({node_name(name): f"the signature {key}" for name in _tensor_names(info) if name})
@@ -43,10 +42,7 @@ def served_nodes(graph: Graph) -> dict[str, str]:
 
 def variable_defs(graph: Graph) -> Iterator[Message]:
     for key in ("variables", "local_variables"):
-        collection = graph.collection(key)
-        yield from filter(
-            None, (_parsed("VariableDef", s) for s in (collection.bytes_list.value if collection else ()))
-        )
+        yield from graph.collected_variables(key)
 
 
 def saver_nodes(graph: Graph) -> set[str]:
