@@ -24,6 +24,8 @@ def check_output(output: str, inputs: Iterable[str], force: bool, *, is_prefix: 
     target = Path(os.path.abspath(output))
     owned = re.compile(re.escape(target.name) + (_BUNDLE_SUFFIX if is_prefix else ""))
     replaced = [p for p in target.parent.iterdir() if owned.fullmatch(p.name)] if target.parent.is_dir() else []
+    if is_prefix and target.is_dir():
+        raise OutputError(output, "is a folder; name a prefix inside it")
     _protect([target, *replaced], inputs, force)
     return replaced
 
@@ -61,24 +63,38 @@ def staged(output: str, inputs: Iterable[str], force: bool = False, *, is_prefix
         try:
             (root / "new").mkdir()
             yield str(root / "new" / target.name)
-            written = list((root / "new").iterdir())
-            places = [target.parent / path.name for path in written]
+            moves = list(_moves(root / "new", target.parent))
+            places = [place for _, place in moves]
             _protect(places, inputs, force)
-            _publish(written, list({*replaced, *filter(os.path.lexists, places)}), target, root / "old")
+            files = [path for path in replaced if not path.is_dir()]
+            _publish(moves, list({*files, *filter(os.path.lexists, places)}), target, root / "old")
         finally:
             shutil.rmtree(root, ignore_errors=True)
     except OSError as error:
         raise OutputError(output, f"cannot be written: {(error.strerror or str(error)).lower()}") from error
 
 
-def _publish(written: list[Path], replaced: list[Path], target: Path, attic: Path) -> None:
+def _moves(written: Path, folder: Path) -> Iterator[tuple[Path, Path]]:
+    """Where each written thing goes. A folder that exists is written into, and never replaced."""
+    for path in written.iterdir():
+        place = folder / path.name
+        if not place.is_dir():
+            yield path, place
+        elif path.is_dir():
+            yield from _moves(path, place)
+        else:
+            raise OutputError(str(place), "is a folder; name a file")
+
+
+def _publish(written: list[tuple[Path, Path]], replaced: list[Path], target: Path, attic: Path) -> None:
     def leads_to_the_rest(path: Path) -> bool:
         return path.name in (target.name, target.name + ".index", "checkpoint")
 
     attic.mkdir()
     # Readers find a checkpoint by its index, so the old one goes first and the new one comes last.
-    moves = [(path, attic / path.name) for path in sorted(replaced, key=leads_to_the_rest, reverse=True)]
-    moves += [(path, target.parent / path.name) for path in sorted(written, key=leads_to_the_rest)]
+    old = sorted(replaced, key=leads_to_the_rest, reverse=True)
+    moves = [(path, attic / str(number)) for number, path in enumerate(old)]
+    moves += sorted(written, key=lambda move: leads_to_the_rest(move[0]))
     done: list[tuple[Path, Path]] = []
     try:
         for source, destination in moves:

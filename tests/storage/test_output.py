@@ -122,3 +122,17 @@ def test_a_device_is_never_replaced(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(OutputError, match="neither a file nor a folder"):
         check_output(str(tmp_path / "pipe"), [], force=True)
+
+
+@pytest.mark.parametrize("is_prefix", [False, True])
+def test_force_never_removes_a_folder(folder, is_prefix):
+    with pytest.raises(OutputError, match="is a folder"), staged(str(folder), [], True, is_prefix=is_prefix) as draft:
+        Path(draft).write_text("new")
+    assert contents(folder) == OLD
+
+
+def test_a_folder_is_written_into(folder):
+    with staged(str(folder), [], force=True) as draft:
+        Path(draft).mkdir()
+        Path(draft, "saved_model.pb").write_bytes(b"new")
+    assert contents(folder) == {**OLD, "saved_model.pb": b"new"}
