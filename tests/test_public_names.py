@@ -2,13 +2,14 @@
 
 import inspect
 import json
-import re
 
 import click
 
 import ckptscope
 from ckptscope.cli.main import COMMANDS
 from ckptscope.cli.main import ckptscope as group
+from ckptscope.findings import codes
+from ckptscope.findings.code import Code
 from tests.support import DATA, ROOT
 
 MEMBERS = {
@@ -17,12 +18,6 @@ MEMBERS = {
     "Finding": "code severity message subjects fix bytes",
     "Report": "command path result findings unchecked ignored to_text to_json to_dict rows exit_status ignoring",
 }
-
-
-def documented_codes():
-    return set(
-        re.findall(r"^\| `([a-z0-9-]+)` \|", (ROOT / "docs/findings.md").read_text(encoding="utf-8"), re.MULTILINE)
-    )
 
 
 def arguments(function):
@@ -65,7 +60,7 @@ def public_names():
         "keys": sorted(
             {key for name, root in {"": schema, **results}.items() for key in keys(root, schema["$defs"], name)}
         ),
-        "codes": sorted(documented_codes()),
+        "codes": sorted(code for code in vars(codes).values() if isinstance(code, Code)),
     }
 
 
@@ -80,13 +75,6 @@ def test_no_released_name_is_gone():
 
 def test_every_name_is_listed():
     assert lacking(public_names(), json.loads((DATA / "public_names.json").read_text())) == []
-
-
-def test_the_table_of_codes_is_that_of_the_source():
-    source = "\n".join(path.read_text(encoding="utf-8") for path in (ROOT / "ckptscope").rglob("*.py"))
-    makers = r"(?:Finding|Fault|Cause|Blocker|Refusal|tell|error|finding)\(\s*|code ?= ?|(?:found|lacking)\(\s*\w+,\s*"
-    assert set(re.findall(rf'(?:{makers})"([a-z0-9-]+)"', source)) - documented_codes() == set()
-    assert [code for code in documented_codes() if f'"{code}"' not in source] == []
 
 
 def test_no_module_hides_a_function():

@@ -96,7 +96,7 @@ class Journal:
         stored = record.get("outcome")
         if record.get("digest") != _digest(stored) or not isinstance(stored, dict):
             return None
-        findings = [Finding(**{**finding, "subjects": ()}) for finding in stored["findings"]]
+        findings = [Finding.from_json({**finding, "subjects": ()}) for finding in stored["findings"]]
         return Outcome(**{**stored, "findings": findings})
 
     def record(self, job: Job, outcome: Outcome) -> None:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Generic, Literal, TypeVar
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Generic, Literal, TypeVar
 
 from ckptscope.errors import CkptscopeError
+from ckptscope.model.fix import FixKind, kind_of, stored_fix
 
 Severity = Literal["error", "warning", "note"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
@@ -16,7 +18,8 @@ Result = TypeVar("Result", covariant=True)
 class Finding:
     """`subjects` are the tensors, nodes or files concerned.
 
-    `fix` is one shell command and nothing else where a command does the job (see `wording.command`), else a sentence.
+    `fix` is a `ShellCommand`, a `PythonCode` or a sentence. `fields` are the facts behind the message, for code that
+    must decide something; they are not stored in JSON. Make a finding with its entry in `findings.codes`.
     """
 
     code: str
@@ -25,6 +28,18 @@ class Finding:
     subjects: tuple[str, ...] = ()
     fix: str | None = None
     bytes: int | None = None  # at stake
+    fields: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False, metadata={"json": False})
+    fix_kind: FixKind | None = field(init=False, default=None, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "fix_kind", kind_of(self.fix))
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Finding:
+        fix = stored_fix(stored["fix"], stored.get("fix_kind"))
+        return cls(
+            stored["code"], stored["severity"], stored["message"], tuple(stored["subjects"]), fix, stored["bytes"]
+        )
 
     @classmethod
     def from_error(cls, error: CkptscopeError, severity: Severity = "error", fix: str | None = None) -> Finding:

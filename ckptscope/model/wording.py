@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 from collections.abc import Iterable, Sequence
 
+from ckptscope.model.fix import ShellCommand
+from ckptscope.model.fix import quote as quote
 from ckptscope.storage import paths
 
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _FILE_EXTENSION = re.compile(r"(\.weights)?\.(h5|hdf5|keras|pb|pbtxt|json|meta)$")
 
 
@@ -56,17 +56,9 @@ def nearest(name: str, candidates: Iterable[str], most: int = 3) -> list[str]:
     return containing[:most] or difflib.get_close_matches(name, known[:20_000], most, 0.5)
 
 
-def quote(word: str) -> str:
-    """One shell word. Control characters are spelled as escapes, so that the command is safe to show and to paste."""
-    if not _UNPRINTABLE.search(word):
-        return shlex.quote(word)
-    encoded = word.encode("utf-8", "surrogateescape")
-    return "$'" + "".join(chr(b) if 0x20 <= b < 0x7F and b not in b"'\\" else f"\\x{b:02x}" for b in encoded) + "'"
-
-
-def command(name: str, path: str, *arguments: str) -> str:
+def command(name: str, path: str, *arguments: str) -> ShellCommand:
     """A ckptscope command on `path`, quoted for the shell."""
-    return " ".join(["ckptscope", name, *map(quote, [_as_operand(path), *arguments])])
+    return ShellCommand("ckptscope", name, _as_operand(path), *arguments)
 
 
 def _as_operand(path: str) -> str:

@@ -16,9 +16,9 @@ SCHEMA = 1
 @cache
 def keys_of(kind: type) -> dict[str, str] | None:
     """A record's JSON keys by field. A trailing underscore only dodges a Python keyword."""
-    names = (
-        [f.name for f in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else getattr(kind, "_fields", None)
-    )
+    names = getattr(kind, "_fields", None)
+    if dataclasses.is_dataclass(kind):
+        names = [field.name for field in dataclasses.fields(kind) if field.metadata.get("json", True)]
     return None if names is None else {name: name.removesuffix("_") for name in names}
 
 
@@ -27,7 +27,7 @@ def plain(value: Any) -> Any:
     if value is None or isinstance(value, int):
         return value
     if isinstance(value, str):
-        return redact(value)
+        return redact(str(value))
     if isinstance(value, float):
         return value if math.isfinite(value) else str(value)
     kind: type = type(value)

@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import Any, Protocol
 
 from ckptscope.model.finding import Finding, Severity
+from ckptscope.model.fix import PythonCode, ShellCommand, stored_fix
 from ckptscope.model.wording import counted
 from ckptscope.render.text.page import Page, Style
 
@@ -34,10 +35,18 @@ def _draw_finding(page: Page, finding: Finding) -> None:
         for subject in finding.subjects:
             if subject not in finding.message:
                 page.text(subject, indent=4, style="dim")
-    if finding.fix and finding.fix.startswith(("ckptscope ", "git ", "pip ", "rm ", "mv ")):
-        page.code(f"$ {finding.fix}")
-    elif finding.fix:
-        page.text(f"Fix: {finding.fix}", indent=2, style="cyan")
+    draw_fix(page, finding.fix)
+
+
+def draw_fix(page: Page, fix: str | None) -> None:
+    if isinstance(fix, PythonCode):
+        page.text("Fix, in Python:", indent=2, style="cyan")
+        for line in fix.split("\n"):
+            page.code(line)
+    elif isinstance(stored_fix(fix, None), ShellCommand) or isinstance(fix, ShellCommand):
+        page.code(f"$ {fix}")
+    elif fix:
+        page.text(f"Fix: {fix}", indent=2, style="cyan")
 
 
 def render(report: Reportable, *, width: int, everything: bool, color: bool) -> str:

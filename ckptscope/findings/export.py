@@ -1,0 +1,33 @@
+"""Exporting."""
+
+from ckptscope.findings.code import Code
+
+# fmt: off
+NOTHING_TO_EXPORT = Code(
+    "nothing-to-export", "error", "No tensor is left to write",
+    "None of the chosen tensors fits: {labels:list}.",
+)
+TENSOR_LEFT_OUT = Code(
+    "tensor-left-out", "warning", "The format cannot hold a tensor",
+    "The output lacks {count:#tensor}: {reasons}.",
+)
+BOOKKEEPING_LEFT_OUT = Code(
+    "bookkeeping-left-out", "note", "Bookkeeping that the format cannot hold was left out",
+    "The output lacks bookkeeping that only TensorFlow needs: {reasons}.",
+)
+DTYPE_REPLACED = Code(
+    "dtype-replaced", "note", "A tensor was written in a dtype that the format has",
+    "Where .{format} lacks a dtype, the same values are stored in another: {pairs}.",
+)
+NAME_ESCAPED = Code(
+    "name-escaped", "note", "A name was changed to fit the format",
+    ".{format} cannot hold these names, so they are percent-escaped: {subjects:list}.",
+)
+CAST_OVERFLOW = Code(
+    "cast-overflow", "error", "Values do not fit the cast",
+    "As {cast}, {values:#value} would become infinite, in {labels:list}.",
+)
+CAST_UNDERFLOW = Code(
+    "cast-underflow", "note", "Values became zero in the cast",
+    "{values} in {tensors} became zero, being too small for {cast}.",
+)

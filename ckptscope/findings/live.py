@@ -1,0 +1,12 @@
+"""Live checks."""
+
+from ckptscope.findings.code import Code
+
+# fmt: off
+LIVE_LOADED = Code("live-loaded", "note", "The real load worked")
+LIVE_PARTIAL = Code("live-partial", "error", "The real restore left variables out")
+LIVE_FAILED = Code("live-failed", "error", "The real load or run raised")
+LIVE_CRASHED = Code("live-crashed", "error", "The process died")
+LIVE_TIMEOUT = Code("live-timeout", "error", "The time limit passed")
+LIVE_NOT_TRIED = Code("live-not-tried", "warning", "There was nothing to try")
+NO_TENSORFLOW = Code("no-tensorflow", "error", "The interpreter has no TensorFlow")

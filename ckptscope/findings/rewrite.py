@@ -1,0 +1,30 @@
+"""Rewriting."""
+
+from ckptscope.findings.code import Code
+
+# fmt: off
+DAMAGED_INPUT = Code("damaged-input", "error", "The input is damaged; `export` says so too")
+BLOCKER_REMAINS = Code("blocker-remains", "error", "The target would still refuse the copy")
+NO_CPU_FORM = Code("no-cpu-form", "error", "Nodes cannot be made to run on a CPU")
+NO_EXACT_REPAIR = Code("no-exact-repair", "error", "No conversion is exact for the target")
+NAME_COLLISION = Code("name-collision", "error", "Two tensors would share a name")
+CANNOT_RENAME = Code("cannot-rename", "error", "The format does not allow the new name")
+CANNOT_COPY = Code("cannot-copy", "error", "Editing would lose a part of the file")
+VARIABLE_NEEDED = Code("variable-needed", "error", "The model computes with a variable that would be dropped")
+NOTHING_LEFT = Code("nothing-left", "error", "Every tensor would be dropped")
+OUTPUT_NOT_VERIFIED = Code("output-not-verified", "error", "The copy did not read back, and was not published")
+OUTPUT_NAME = Code("output-name", "note", "Keras will not load the output under this name; `salvage` says so too")
+NOTHING_TO_CHANGE = Code("nothing-to-change", "note", "No step changed anything")
+NO_CUDNN_WEIGHTS = Code("no-cudnn-weights", "note", "There were no CuDNN weights to convert")
+LAYER_ARGUMENTS = Code("layer-arguments", "note", "The arguments that the converted weights need")
+LAYERS_INCOMPLETE = Code("layers-incomplete", "warning", "Layers lack weights that were dropped")
+AVERAGES_DROPPED = Code("averages-dropped", "warning", "Weight averages went with the optimizer")
+VARIABLE_NOT_RESTORED = Code("variable-not-restored", "note", "The graph keeps a variable that was dropped")
+INITIALIZERS_ZEROED = Code("initializers-zeroed", "note", "The initializers now give zeros")
+INITIALIZER_KEPT = Code("initializer-kept", "warning", "An initial value is needed, and stays")
+CHECKPOINT_LEFT_OUT = Code("checkpoint-left-out", "warning", "The state file leaves out a damaged checkpoint")
+NEEDS_DEVICES = Code("needs-devices", "warning", "The copy needs the devices that the original did")
+KERAS_LAYERS_UNCHANGED = Code(
+    "keras-layers-unchanged", "warning", "The graph was converted, and the Keras configs were not",
+)
+KERAS_CANNOT_LOAD = Code("keras-cannot-load", "warning", "The target's `load_model` will not take the copy as it is")
