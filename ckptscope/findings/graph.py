@@ -21,7 +21,7 @@ INPUT_SHAPE_OVERRIDDEN = Code(
 )
 BATCH_IS_FIXED = Code(
     "batch-is-fixed", "warning", "`--batch` has no effect",
-    "The inputs' shapes fix the batch at {batch}, so --batch {batch} has no effect.",
+    "The inputs' shapes fix the batch at {batch}, so --batch {asked} has no effect.",
     fix="Override a shape with --input NAME=SHAPE.",
 )
 NO_OUTPUTS = Code("no-outputs", "warning", "No node looks like an output", "No node looks like an output of a model.")

@@ -23,7 +23,7 @@ NEWEST_TAKEN = Code(
 )
 NEWER_CHECKPOINT = Code(
     "newer-checkpoint", "note", "The folder has a newer checkpoint than the state file names",
-    "The state file names {name}, which is used here, but {name} has a higher number.",
+    "The state file names {name}, which is used here, but {newer} has a higher number.",
 )
 STALE_STATE_FILE = Code("stale-state-file", "warning", "The state file leads elsewhere or nowhere")
 UNREADABLE_STATE_FILE = Code("unreadable-state-file", "warning", "TensorFlow cannot parse the state file")
