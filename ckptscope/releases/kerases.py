@@ -100,3 +100,13 @@ def _class(release: Release, label: str) -> KerasClass:
     if base:
         arguments, defaults = arguments | base.arguments, {**base.defaults, **defaults}
     return KerasClass(arguments, defaults, tuple(record.get("required", ())), record.get("takes_any", False))
+
+
+@lru_cache(maxsize=1 << 12)
+def default_arguments(generation: int, layer: str) -> Mapping[str, Any]:
+    """A config lacks an argument because its writer did, so each default is the first that the generation had."""
+    defaults: dict[str, Any] = {}
+    for known in all_kerases() if generation > 1 else ():
+        if (known.release >= KERAS_3) == (generation == 3) and (found := known.find_class("layer", layer)):
+            defaults = {**found.defaults, **defaults}
+    return defaults
