@@ -113,8 +113,9 @@ def _digest(tensor: Tensor, unreadable: dict[str, CkptscopeError]) -> str | None
 def _summary(artifact: Artifact, rows: tuple[TensorRow, ...], pattern: str | None) -> str:
     total, size = len(artifact.tensors), wording.size(sum(row.bytes for row in rows))
     if not total:
-        reasons = {"meta_graph": ": a .meta has the graph, and no trained values", "events": ": it is an event file"}
-        reason = reasons.get(artifact.kind, "" if artifact.is_whole else " that can still be listed")
+        reason = "" if artifact.is_whole else " that can still be listed"
+        if artifact.format.tensors is None:
+            reason = f": it is {artifact.format.description}"
         return f"{artifact.path} holds no tensors{reason}."
     if len(rows) == total:
         return f"{artifact.path} holds {wording.counted(total, 'tensor')}, {size} in all."

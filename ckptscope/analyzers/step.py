@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from ckptscope.errors import AccessError, CkptscopeError
 from ckptscope.model.artifact import Artifact
-from ckptscope.model.location import CHECKPOINT_KINDS
 from ckptscope.model.tensor import Tensor
 
 FROM_NAME = "the file name"
@@ -49,9 +48,7 @@ def step_of(artifact: Artifact) -> Step | None:
     The number in an object-based checkpoint's name counts saves, not steps.
     """
     number = artifact.location.series[1]
-    is_named = artifact.kind in CHECKPOINT_KINDS and not any(
-        t.purpose == "object_graph" for t in artifact.tensors.values()
-    )
+    is_named = artifact.format.is_checkpoint and not any(t.purpose == "object_graph" for t in artifact.tensors.values())
     suffix = Step(number, FROM_NAME) if is_named and number is not None else None
     counter = _stored(artifact, "step")
     # A counter that nothing increments stays at zero, while the name may still tell.

@@ -10,9 +10,10 @@ from ckptscope.readers.opening import open_path
 PathLike = str | os.PathLike[str]
 
 
-def open(path: PathLike) -> Artifact:
+def open(path: PathLike, *, weights: PathLike | None = None) -> Artifact:
     """The artifact at any path that a user may have: a prefix, a member file, a folder or a URL.
 
+    `weights` names the HDF5 file for a Keras `model.json`, where that is not the obvious one beside it.
     No tensor's values are read until they are asked for. Raises a `CkptscopeError` if nothing can be read.
     """
-    return open_path(os.fspath(path))
+    return open_path(os.fspath(path), None if weights is None else os.fspath(weights))

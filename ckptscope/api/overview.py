@@ -21,7 +21,7 @@ from ckptscope.api.result import Report, make_report
 from ckptscope.errors import AccessError, CkptscopeError, DamagedError, PathError, UsageError
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Analysis
-from ckptscope.model.location import CHECKPOINT_KINDS, FOLDER_KINDS, Location
+from ckptscope.model.location import Location
 from ckptscope.model.progress import Progress
 from ckptscope.readers.locate import locate
 from ckptscope.readers.opening import open_location
@@ -37,10 +37,9 @@ class Subject:
 
     @property
     def file_paths(self) -> list[str]:
-        locations = filter(None, [self.location, self.baseline])
-        found = [
-            p for one in locations for p in [*(f.path for f in one.files), *[one.path] * (one.kind in FOLDER_KINDS)]
-        ]
+        locations = list(filter(None, [self.location, self.baseline]))
+        found = [file.path for one in locations for file in one.files]
+        found += [one.path for one in locations if one.format.is_folder]
         return found + (self.training.file_paths if self.training else [])
 
 
@@ -71,11 +70,10 @@ def find_subject(path: str, baseline: str | None) -> Subject:
         subject = _from_training(path, error)
     else:
         # A model file in a folder of downloads has nothing to do with the logs that lie there.
-        is_in_run = location.kind in (*CHECKPOINT_KINDS, "events") or (
-            _is_folder(path) and location.kind not in FOLDER_KINDS
-        )
+        held = location.format
+        is_in_run = held.is_checkpoint or held.is_log or (_is_folder(path) and not held.is_folder)
         training = find_training(path) if is_in_run else None
-        subject = Subject(None if location.kind == "events" else location, training, None)
+        subject = Subject(None if held.is_log else location, training, None)
     if baseline is not None and subject.location is None:
         raise UsageError(path, "holds no checkpoint or model to compare with the baseline")
     subject.baseline = None if baseline is None else locate(baseline)
@@ -101,7 +99,7 @@ def _about(artifact: Artifact, subject: Subject, target: Target, quick: bool, pr
     if quick:
         del jobs["verify"]
         subject.unchecked.append("the checksums and the numbers (--quick)")
-    if artifact.kind in ("graph_def", "meta_graph") or not artifact.is_whole:
+    if artifact.format.is_graph_only or not artifact.is_whole:
         del jobs["audit"]
     if old and not old.is_whole:
         subject.unchecked.append(f"the baseline in full: {next(part.error for part in old.parts if part.error)}")

@@ -94,7 +94,7 @@ def _examine(job: Job, plan: Plan, outcome: Outcome) -> None:
         _measure(artifact, job, outcome)
         is_model = outcome.tensors is not None
         for is_wanted, check in ((plan.verify, _verify), (plan.audit, _audit), (plan.target, _compat)):
-            if is_wanted and (is_model or (check is _verify and artifact.kind == "events")):
+            if is_wanted and (is_model or (check is _verify and artifact.format.is_log)):
                 with _contained(job, outcome):
                     check(artifact, job, plan, outcome)
     finally:
@@ -112,7 +112,7 @@ def _has_error(findings: Sequence[Finding]) -> bool:
 
 def _measure(artifact: Artifact, job: Job, outcome: Outcome) -> None:
     roles: Counter[str] = Counter()
-    if artifact.kind == "events":
+    if artifact.format.is_log:
         roles["events"] = job.bytes
     elif not _has(artifact.findings, "not-keras"):
         counted = {file.path for file in job.location.files} - job.repeats

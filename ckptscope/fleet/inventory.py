@@ -9,7 +9,6 @@ from ckptscope.fleet.examine import Job
 from ckptscope.fleet.folding import Folding
 from ckptscope.model import wording
 from ckptscope.model.finding import Finding
-from ckptscope.model.location import CHECKPOINT_KINDS
 from ckptscope.readers.discover import Folder
 from ckptscope.readers.members import MEMBER_SUFFIX
 from ckptscope.readers.state import follow_state
@@ -36,7 +35,7 @@ class Inventory:
             has_checkpoints = bool(visit.folder.checkpoints)
             for found in visit.artifacts:
                 is_shared = any(entry and entry.inode for entry in found.entries)
-                is_companion = has_checkpoints and found.location.kind in ("graph_def", "meta_graph")
+                is_companion = has_checkpoints and found.location.format.is_graph_only
                 run = self._run(found, visit.folder, names)
                 yield Job(found.location, found.repeats, run, is_shared, is_companion, stamp(found) if stamp else "")
 
@@ -46,7 +45,7 @@ class Inventory:
             names = names[:-1]
         if self._depth is not None:
             names = names[: self._depth]
-        elif self._runs and found.location.kind not in CHECKPOINT_KINDS:
+        elif self._runs and not found.location.format.is_checkpoint:
             names = self._runs[-1]
         return "/".join(names) or "."
 

@@ -21,7 +21,6 @@ from ckptscope.analyzers.scan_result import (
 from ckptscope.fleet.examine import Job, Outcome
 from ckptscope.fleet.inventory import Inventory
 from ckptscope.model import wording
-from ckptscope.model.location import CHECKPOINT_KINDS
 
 _SOUND = ("intact", "whole")
 # Where a row is in `_rows`, its step, and whether it could stand in for older ones.
@@ -39,7 +38,7 @@ class Tally:
 
     def add(self, job: Job, outcome: Outcome) -> None:
         location, size = job.location, job.bytes
-        series, step = location.series if location.kind in CHECKPOINT_KINDS else ("", None)
+        series, step = location.series if location.format.is_checkpoint else ("", None)
         if step is not None:
             self._series[location.folder, series].append((len(self._rows), step, outcome.is_usable))
         if job.is_shared:

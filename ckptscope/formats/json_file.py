@@ -15,6 +15,8 @@ def parse_object(text: str | bytes, path: str, what: str) -> dict[str, Any]:
     too_deep = LimitError(path, f"{what} is nested more than the limit of {MAX_CONFIG_DEPTH} levels")
     try:
         parsed = json.loads(text)
+        if isinstance(parsed, str):  # as `json.dump(model.to_json(), file)` writes it
+            parsed = json.loads(parsed)
     except RecursionError:
         raise too_deep from None
     except ValueError as error:

@@ -41,6 +41,7 @@ _TEXT_FIELDS = {
     b"model_checkpoint_path": Content.STATE,
     b"all_model_checkpoint_paths": Content.STATE,
 }
+_FOREIGN_SHARD = re.compile(rb'\.(?:safetensors|bin|msgpack)"')
 _OP_NAME = re.compile(rb"[A-Za-z_][\w>.\-]*")
 _KERAS_MEMBER = re.compile(rb"metadata\.json|config\.json|model\.weights\.(?:h5|npz)")
 _ZIP_RECORD = re.compile(rb"PK\x01\x02.{24}(..).{16}", re.DOTALL)  # of the directory, up to the member's name
@@ -52,8 +53,8 @@ def text_content(head: bytes) -> Content | None:
     return _TEXT_FIELDS.get(match[1]) if match else None
 
 
-def sniff(file: File) -> Content | None:
-    head = file.head(HEAD_BYTES)
+def sniff(file: File, head: bytes | None = None) -> Content | None:
+    head = head or file.head(HEAD_BYTES)
     # The signature holds line endings so that their conversion shows; it is HDF5 all the same.
     if head.startswith(b"\x89HDF"):
         return Content.HDF5
@@ -64,7 +65,8 @@ def sniff(file: File) -> Content | None:
         is_events = head[12:13] == b"\x09" or b"brain.Event:" in head[:64] or "tfevents" in file.name
         return Content.EVENTS if is_events else Content.DATA_SET
     if head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{") and b'"weight_map"' in head:
-        return Content.SHARD_LIST
+        # Hugging Face lists the shards of any framework under the same key.
+        return None if _FOREIGN_SHARD.search(head) else Content.SHARD_LIST
     return text_content(head) or _table_content(file, head) or _graph_content(PagedBytes(file.read, file.size))
 
 

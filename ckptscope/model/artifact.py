@@ -12,6 +12,7 @@ from ckptscope.formats.bundle import Header
 from ckptscope.model import wording
 from ckptscope.model.byte_map import ByteMap, Span, tile
 from ckptscope.model.finding import Finding
+from ckptscope.model.format import Format
 from ckptscope.model.graph import Graph
 from ckptscope.model.keras import KerasModel
 from ckptscope.model.location import Kind, Location
@@ -40,6 +41,10 @@ class Artifact:
 
     def __repr__(self) -> str:
         return f"Artifact({self.kind}, {self.path!r})"
+
+    @property
+    def format(self) -> Format:
+        return self.location.format
 
     @property
     def kind(self) -> Kind:

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from typing import Literal
 
 from ckptscope.formats import v1
 from ckptscope.model.finding import Finding
+from ckptscope.model.format import Format
 from ckptscope.storage import paths
 from ckptscope.storage.files import File
 
-Kind = Literal[
-    "bundle", "v1_checkpoint", "saved_model", "meta_graph", "graph_def",
-    "keras_h5", "keras_zip", "keras_dir", "keras_sharded_weights", "events",
-]  # fmt: skip
+Kind = str  # a format's name in reports
 CHECKPOINT_KINDS = ("bundle", "v1_checkpoint")
 FOLDER_KINDS = ("saved_model", "keras_dir")
 # `vgg_16.ckpt` and `resnet50` are names of models, not steps.
@@ -23,10 +20,14 @@ _NUMBERED = re.compile(r"(.*-|.*_(?=\d+$)|)(\d{1,18})(\.ckpt|)", re.DOTALL)
 
 @dataclass(frozen=True)
 class Location:
-    kind: Kind
+    format: Format
     path: str  # the one that TensorFlow wants: a prefix, a shard pattern, a folder or a file
     files: tuple[File, ...]  # those of its files that exist
     findings: tuple[Finding, ...] = ()  # about how the given path led here
+
+    @property
+    def kind(self) -> Kind:
+        return self.format.kind
 
     @property
     def name(self) -> str:
@@ -36,7 +37,7 @@ class Location:
     @property
     def folder(self) -> str:
         """The folder that no path inside the artifact may leave."""
-        return self.path if self.kind in FOLDER_KINDS and self.files[0].path != self.path else paths.parent(self.path)
+        return self.path if self.format.is_folder and self.files[0].path != self.path else paths.parent(self.path)
 
     @property
     def series(self) -> tuple[str, int | None]:

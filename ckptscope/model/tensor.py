@@ -27,6 +27,23 @@ class Piece(NamedTuple):
     box: Box | None = None  # for a slice
 
 
+class Quantization(NamedTuple):
+    """A value is `(stored - zero_point) * scale`, with one pair for the tensor or one for each index along `axis`."""
+
+    scales: tuple[float, ...]
+    zero_points: tuple[float, ...]
+    axis: int | None = None
+
+
+class Use(NamedTuple):
+    """An op of a port's graph that takes a tensor, past any that only dequantizes or casts it."""
+
+    op: str  # in the format's own spelling: CONV_2D, Gemm, _FusedMatMul
+    position: int  # among the op's inputs
+    node: int  # the op's place in the file; the tensors of one op share it
+    attributes: tuple[tuple[str, int | float], ...] = ()  # those that bear on the values: transB, group, epsilon
+
+
 class ValueSource(Protocol):
     @property
     def path(self) -> str: ...
@@ -45,6 +62,8 @@ class Tensor:
     verdict: Verdict = UNCLASSIFIED
     slot_of: str | None = None  # the weight that a slot or an average belongs to
     readable_name: str | None = None
+    quantization: Quantization | None = None
+    uses: tuple[Use, ...] = ()
 
     def __repr__(self) -> str:
         return f"Tensor({self.name!r}, {self.dtype}, {list(self.shape)}, {self.role})"

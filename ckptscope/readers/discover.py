@@ -10,9 +10,10 @@ from dataclasses import dataclass, field
 
 from ckptscope.errors import CkptscopeError, DamagedError, LimitError
 from ckptscope.formats import bundle, impostors, state_file, v1
-from ckptscope.formats.sniff import Content, sniff
-from ckptscope.model.location import CHECKPOINT_KINDS, Kind, Location
-from ckptscope.readers import members
+from ckptscope.formats.sniff import Content
+from ckptscope.model.format import Format
+from ckptscope.model.location import Location
+from ckptscope.readers import members, registry
 from ckptscope.storage import paths
 from ckptscope.storage.entry import Entry
 from ckptscope.storage.files import File, files_under, find_file, listing
@@ -27,15 +28,7 @@ _NEVER_A_MODEL = re.compile(
 )
 _READS_AT_ONCE = 8
 _MOST_GUESSED = 200
-_KINDS_BY_EXTENSION: dict[str, Kind] = {
-    "h5": "keras_h5",
-    "hdf5": "keras_h5",
-    "keras": "keras_zip",
-    "pb": "graph_def",
-    "meta": "meta_graph",
-    "index": "bundle",
-    "ckpt": "v1_checkpoint",
-}
+_Identified = dict[str, Format | Content | None]
 
 
 @dataclass
@@ -52,7 +45,7 @@ class Folder:
     @property
     def checkpoints(self) -> list[Location]:
         """By series, and in each the oldest first."""
-        found = [location for location in self.locations if location.kind in CHECKPOINT_KINDS]
+        found = [location for location in self.locations if location.format.is_checkpoint]
         return sorted(found, key=lambda location: (location.series[0], location.series[1] or 0))
 
 
@@ -90,7 +83,7 @@ def discover(path: str, skip: Callable[[str], bool] | None = None) -> Folder:
         if location:
             folder.locations.append(location)
             # A shard list may name a file in a subfolder without owning the rest of it.
-            claim(location.files, is_partial=location.kind == "keras_sharded_weights")
+            claim(location.files, is_partial=not location.format.is_folder)
 
     claim(folder.leftovers)
     add(members.saved_model_at(path, entries) or members.keras_dir_at(path, entries))
@@ -99,13 +92,13 @@ def discover(path: str, skip: Callable[[str], bool] | None = None) -> Folder:
     contents = _contents(folder, {name: file for name, file in unclaimed.items() if not _NEVER_A_MODEL.search(name)})
     for location in _v1_checkpoints(path, unclaimed, contents, entries):
         add(location)
-    # A shard list claims its shards before they can count alone.
-    for name in sorted(contents, key=lambda name: contents[name] is not Content.SHARD_LIST):
+    # A shard list or a config claims its files before they can count alone.
+    for name in sorted(contents, key=lambda name: not getattr(contents[name], "companions", None)):
         if file := unclaimed.get(name):
             if contents[name] is Content.STATE or (name == state_file.NAME and contents[name] is None):
                 folder.state_files.append(unclaimed.pop(name))
             else:
-                add(members.of_content(file, contents[name]) or _unrecognisable(file))
+                add(_led_by(file, contents[name]))
     folder.others = list(unclaimed.values())
     folder.subfolders = [paths.join(path, n) for n, e in entries.items() if e.is_folder and n not in claimed_folders]
     return folder
@@ -132,10 +125,10 @@ def _guessed_entries(folder: str) -> dict[str, Entry]:
     return dict(sorted((file.name, Entry(file.size, is_folder=False)) for file in files))
 
 
-def _contents(folder: Folder, files: dict[str, File]) -> dict[str, Content | None]:
-    def content(file: File) -> Content | None:
+def _contents(folder: Folder, files: dict[str, File]) -> _Identified:
+    def content(file: File) -> Format | Content | None:
         try:
-            return sniff(file)
+            return registry.identify(file)
         except CkptscopeError as error:
             folder.unreadable[file.path] = error
             return None
@@ -156,11 +149,11 @@ def _bundles(folder: str, files: dict[str, File]) -> list[Location]:
             shards[name[: match.start()]].append(file)
     for name, file in files.items():
         prefix = name.removesuffix(".index")
-        if prefix != name and prefix not in shards and members.content_of(file) is Content.BUNDLE_INDEX:
+        if prefix != name and prefix not in shards and members.format_of(file) is registry.BUNDLE:
             shards[prefix] = []
     return [
         Location(
-            "bundle",
+            registry.BUNDLE,
             paths.join(folder, name),
             tuple(filter(None, [files.get(name + ".index"), *data, files.get(name + ".meta")])),
         )
@@ -169,7 +162,7 @@ def _bundles(folder: str, files: dict[str, File]) -> list[Location]:
 
 
 def _v1_checkpoints(
-    folder: str, files: dict[str, File], contents: dict[str, Content | None], entries: members.Entries
+    folder: str, files: dict[str, File], contents: _Identified, entries: members.Entries
 ) -> list[Location]:
     groups = defaultdict(list)
     for name in contents:
@@ -178,16 +171,24 @@ def _v1_checkpoints(
     return [
         members.v1_of(folder, name, [files[shard] for shard in shards], entries)
         for (name, _), shards in groups.items()
-        if any(contents[shard] is Content.V1_CHECKPOINT for shard in shards)
+        if any(contents[shard] is registry.V1_CHECKPOINT for shard in shards)
     ]
+
+
+def _led_by(file: File, found: Format | Content | None) -> Location | None:
+    location = members.led_by(file, found) or _unrecognisable(file)
+    if location and location.format is registry.KERAS_JSON:
+        from ckptscope.readers.keras_json import is_whole_model
+
+        # Without weights that need it, a config is only a note beside the models of the folder.
+        return location if location.files[1:] and not is_whole_model(location.files[1]) else None
+    return location
 
 
 def _unrecognisable(file: File) -> Location | None:
     """A file with a model's extension that is locked, empty or a stand-in. Opening it says which."""
-    kind = _KINDS_BY_EXTENSION.get(file.name.rpartition(".")[2].lower())
-    try:
-        if kind is None or impostors.placeholder(file) is None:
+    named = registry.by_extension(file.name)
+    with suppress(CkptscopeError):
+        if named is None or impostors.placeholder(file) is None:
             return None
-    except CkptscopeError:
-        pass
-    return kind and Location(kind, file.path, (file,))
+    return named and Location(named, file.path, (file,))

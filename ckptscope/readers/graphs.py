@@ -22,10 +22,9 @@ _HOLDS = {
 
 
 def read(artifact: Artifact) -> None:
-    is_bare = artifact.kind == "graph_def"
-    add_graph_file(artifact, artifact.location.files[0], "GraphDef" if is_bare else "MetaGraphDef")
+    add_graph_file(artifact, artifact.location.files[0], str(artifact.format.graph))
     require_something(artifact)
-    if is_bare:
+    if artifact.format.holds_constants:
         artifact.load_tensors = lambda: _constants(artifact.graphs[0])
 
 

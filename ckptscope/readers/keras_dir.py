@@ -41,14 +41,5 @@ def read(artifact: Artifact) -> None:
             artifact.parts.append(Part(file, "side", _SIDE_FILES[file.name]))
         except (DamagedError, LimitError) as error:
             add_damaged(artifact, file, "side", _SIDE_FILES[file.name], error)
-    try:
-        tree, damage = keras_h5.read_surviving(weights, side.get("config.json"))
-    except DamagedError as error:
-        cause = add_damaged(artifact, weights, "container", "the weights", error)
-        if config.name not in side:
-            raise cause from None
-        artifact.keras = with_side_files(KerasModel("positional"), side)
-        return
-    keras_h5.add_container(artifact, weights, "the weights", damage, survives=keras_h5.has_whole_dataset(weights, tree))
-    artifact.keras = with_side_files(describe([tree], artifact), side)
-    keras_h5.set_tensors(artifact, keras_h5.tensors_of(artifact, weights, tree))
+    tree = keras_h5.add_weights(artifact, weights, side.get("config.json"))
+    artifact.keras = with_side_files(describe([tree], artifact) if tree else KerasModel("positional"), side)

@@ -63,6 +63,20 @@ def read_surviving(file: File, config: Config | None = None) -> tuple[hdf5.Tree,
     return tree, damage
 
 
+def add_weights(artifact: Artifact, file: File, config: Config | None) -> hdf5.Tree | None:
+    """Adds the weights that lie beside a config. Their loss is only a finding as long as the config is left."""
+    try:
+        tree, damage = read_surviving(file, config)
+    except DamagedError as error:
+        cause = add_damaged(artifact, file, "container", "the weights", error)
+        if config is None:
+            raise cause from None
+        return None
+    add_container(artifact, file, "the weights", damage, survives=has_whole_dataset(file, tree))
+    set_tensors(artifact, tensors_of(artifact, file, tree))
+    return tree
+
+
 def has_whole_dataset(file: File, tree: hdf5.Tree) -> bool:
     return any(all(offset + length <= file.size for offset, length in found.extents) for found in tree.datasets)
 

@@ -3,15 +3,28 @@
 from __future__ import annotations
 
 from ckptscope.errors import DamagedError
+from ckptscope.formats import json_file
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.part import Part
-from ckptscope.readers import keras_h5
+from ckptscope.readers import keras_h5, members
 from ckptscope.readers.keras_layout import describe
-from ckptscope.readers.members import shard_names
 from ckptscope.readers.parts import add_absent, add_damaged, outside_path, require_something
 from ckptscope.storage import paths
+from ckptscope.storage.files import File
 
 _HOLDS = "some of the weights"
+
+
+def shard_names(shard_list: File) -> list[str]:
+    """The files that a `weight_map` names, which may lie anywhere."""
+    mapping = json_file.read_object(shard_list, "the shard list").get("weight_map")
+    groups = mapping.values() if isinstance(mapping, dict) else ()
+    names = (name for group in groups for name in (group if isinstance(group, list) else [group]))
+    return sorted({name for name in names if isinstance(name, str)})
+
+
+def companions(shard_list: File) -> list[File]:
+    return members.named(paths.parent(shard_list.path), filter(paths.stays_inside, shard_names(shard_list)))
 
 
 def read(artifact: Artifact) -> None:

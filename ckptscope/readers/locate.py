@@ -5,25 +5,27 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from ckptscope.errors import AccessError, CkptscopeError, PathError, UnsupportedError
+from ckptscope.errors import AccessError, CkptscopeError, PathError, UnsupportedError, UsageError
 from ckptscope.formats import impostors, state_file, v1
-from ckptscope.formats.sniff import Content, sniff
+from ckptscope.formats.sniff import Content
 from ckptscope.model import wording
 from ckptscope.model.finding import Finding
 from ckptscope.model.location import Location
-from ckptscope.readers import members
+from ckptscope.readers import members, registry
 from ckptscope.readers.discover import Folder, discover, leftovers_in
 from ckptscope.storage import paths
 from ckptscope.storage.files import File, find_file, listing, stat
 
 _WEIGHTS_SHARD = re.compile(r"_\d{5}\.weights\.h5$")
-_TRAINING_COMPANIONS = ("graph_def", "meta_graph", "events")
 _MOST_LISTED = 8
 
 
-def locate(path: str) -> Location:
+def locate(path: str, weights: str | None = None) -> Location:
+    """`weights` is the HDF5 file that goes with the Keras config at `path`."""
     if not path:
         raise PathError("", "the path is empty")
+    if weights is not None:
+        return _with_weights(locate(path), weights)
     # Keras Tuner's prefix is `checkpoint`, which is also the state file's name.
     if _has_index(path) and (location := members.bundle_at(path)):
         return location
@@ -33,6 +35,16 @@ def locate(path: str) -> Location:
     if entry is None:
         return _from_absent(path)
     return _from_folder(path) if entry.is_folder else _from_file(File(path, entry.size))
+
+
+def _with_weights(config: Location, path: str) -> Location:
+    if config.format is not registry.KERAS_JSON:
+        cause = f"is {config.format.description}; only the file from model.to_json() takes separate weights"
+        raise UsageError(config.path, cause)
+    weights = locate(path)
+    if weights.format is not registry.KERAS_H5:
+        raise UsageError(weights.path, f"is {weights.format.description}; the weights must be one HDF5 file")
+    return replace(config, files=(config.files[0], *weights.files))
 
 
 def _has_index(path: str) -> bool:
@@ -90,7 +102,7 @@ def _owner_of_member(file: File) -> Location | None:
         return found if found and any(member.name == name for member in found.files) else None
     if _WEIGHTS_SHARD.search(name):
         shard_list = find_file(paths.join(folder, _WEIGHTS_SHARD.sub(".weights.json", name)))
-        return shard_list and members.of_content(shard_list, sniff(shard_list))
+        return shard_list and members.led_by(shard_list, registry.identify(shard_list))
     return members.v1_at(file.path) if v1.SHARD_SUFFIX.search(name) else None
 
 
@@ -102,12 +114,12 @@ def _from_file(file: File) -> Location:
     owner = _owner_of_member(file)
     if owner and not (file.name.endswith(".index") and len(owner.files) == 1):
         return owner
-    content = sniff(file)
-    if owner and content is Content.BUNDLE_INDEX:
+    content = registry.identify(file)
+    if owner and content is registry.BUNDLE:
         return owner
     if content is Content.STATE or (content is None and file.name == state_file.NAME):
         return _choose(discover(paths.parent(file.path)), file)
-    if location := (content is Content.V1_CHECKPOINT and members.v1_at(file.path)) or members.of_content(file, content):
+    if location := (content is registry.V1_CHECKPOINT and members.v1_at(file.path)) or members.led_by(file, content):
         return location
     if content is Content.OTHER_ZIP:
         cause = "is a zip archive, not a .keras file; unpack it, or name a member: zip://MEMBER::ARCHIVE"
@@ -140,10 +152,10 @@ def _choose(folder: Folder, state: File | None) -> Location:
         if followed.location:
             return _noting(followed.location, *findings, *_overtaken(followed.location, folder))
     checkpoints = folder.checkpoints
-    models = [location for location in folder.locations if location.kind not in _TRAINING_COMPANIONS]
+    models = [location for location in folder.locations if location.format.holds_variables]
     if len({location.series[0] for location in checkpoints}) == 1 and (state or len(models) == len(checkpoints)):
         return _noting(_newest(checkpoints, folder.path) if len(checkpoints) > 1 else checkpoints[0], *findings)
-    candidates = [location for location in folder.locations if location.kind != "events"]
+    candidates = [location for location in folder.locations if not location.format.is_log]
     if not candidates and (versions := _versions(folder)):
         return _newest(versions, folder.path)
     if len(candidates := candidates or folder.locations) == 1:

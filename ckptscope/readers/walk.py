@@ -138,7 +138,7 @@ class _Walk:
             entries = tuple(map(entry_of, location.files))
             repeats = [file.path for file, e in zip(location.files, entries, strict=True) if not is_new(file, e)]
             artifacts.append(Found(location, frozenset(repeats), entries))
-            if location.kind == "keras_sharded_weights":
+            if not location.format.is_folder:
                 self._taken.update(file.path for file in location.files if paths.parent(file.path) != home)
         for files in (folder.leftovers, folder.state_files, folder.others):
             files[:] = [file for file in files if is_new(file, entry_of(file))]

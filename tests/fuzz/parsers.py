@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from ckptscope.errors import CkptscopeError
 from ckptscope.formats import bundle, event_file, json_file, rename_map, state_file, v1, zip_archive
-from ckptscope.formats.sniff import sniff
 from ckptscope.model.location import Location
+from ckptscope.readers import registry
 from ckptscope.readers.opening import open_location
 from ckptscope.storage.files import File
 from tests.fuzz.mutations import as_records, as_table, first_block
@@ -27,24 +27,24 @@ def _read_all(location):
 def _index(store, data):
     file = store(as_table(data), "m.index")
     shard = store(bytes(range(256)) * 8, "m" + bundle.shard_suffix(0, 1))
-    _read_all(Location("bundle", file.path.removesuffix(".index"), (file, shard)))
+    _read_all(Location(registry.BUNDLE, file.path.removesuffix(".index"), (file, shard)))
 
 
 def _v1(store, data):
     file = store(as_table(data))
-    _read_all(Location("v1_checkpoint", file.path, (file,)))
+    _read_all(Location(registry.V1_CHECKPOINT, file.path, (file,)))
 
 
 def _raw_table(store, data):
     file = store(data)
-    sniff(file)
+    registry.identify(file)
     bundle.read_index(file)
     v1.read_contents(file)
 
 
 def _graph(store, data):
     file = store(data)
-    _read_all(Location("graph_def", file.path, (file,)))
+    _read_all(Location(registry.GRAPH_DEF, file.path, (file,)))
 
 
 def _elements(store, data):

@@ -17,19 +17,6 @@ from ckptscope.model.finding import Analysis
 from ckptscope.model.location import Kind
 from ckptscope.model.object_graph import OBJECT_GRAPH_KEY
 
-_KINDS: dict[Kind, str] = {
-    "bundle": "a name-based checkpoint",
-    "v1_checkpoint": "a checkpoint in the old V1 format",
-    "saved_model": "a SavedModel",
-    "meta_graph": "a MetaGraphDef: a graph without trained values",
-    "graph_def": "a GraphDef",
-    "keras_h5": "a Keras model in HDF5",
-    "keras_zip": "a Keras model in the .keras format",
-    "keras_dir": "an unzipped .keras model",
-    "keras_sharded_weights": "a set of sharded Keras weights",
-    "events": "a TensorBoard event file",
-}
-
 
 class FileInfo(NamedTuple):
     path: str
@@ -83,14 +70,19 @@ def _ports(stored: Message) -> tuple[Port, ...]:
     )
 
 
-def _kind_words(artifact: Artifact) -> str:
-    if OBJECT_GRAPH_KEY in artifact.tensors and artifact.kind == "bundle":
-        return "an object-based checkpoint"
-    if artifact.kind == "bundle" and not artifact.tensors:
-        return "a checkpoint"
-    if artifact.kind == "keras_h5" and artifact.keras and not artifact.keras.config:
+def _description(artifact: Artifact) -> str:
+    held = artifact.format
+    if _is_bundle(artifact) and artifact.tensors:
+        return "an object-based checkpoint" if OBJECT_GRAPH_KEY in artifact.tensors else "a name-based checkpoint"
+    if held.keras == "hdf5" and artifact.keras and not artifact.keras.config:
         return "a Keras weights file in HDF5"
-    return _KINDS[artifact.kind]
+    if held.keras == "json" and len(artifact.parts) == 1:
+        return "a Keras model's config, without weights"
+    return held.description
+
+
+def _is_bundle(artifact: Artifact) -> bool:
+    return artifact.format.is_checkpoint and artifact.format.store == "bundle"
 
 
 def _completeness(artifact: Artifact, missing: tuple[str, ...]) -> str:
@@ -98,7 +90,7 @@ def _completeness(artifact: Artifact, missing: tuple[str, ...]) -> str:
         return f"{wording.counted(len(missing), 'file')} missing: {wording.listed(missing)}."
     if not artifact.is_whole:
         return "Every file is there, but not every one is intact."
-    if artifact.kind != "bundle":
+    if not _is_bundle(artifact):
         return "Nothing is missing."
     return (
         f"Nothing is missing. There is no file named {artifact.location.name}, and there should be none: "
@@ -121,7 +113,7 @@ def describe(artifact: Artifact) -> Analysis[Info]:
         *([f"with {wording.counted(parameters, 'parameter')}"] if parameters else []),
     ]
     info = Info(
-        ", ".join([f"{artifact.path} is {_kind_words(artifact)}", *details]) + ".",
+        ", ".join([f"{artifact.path} is {_description(artifact)}", *details]) + ".",
         artifact.kind,
         artifact.producer,
         writer,
@@ -142,7 +134,7 @@ def describe(artifact: Artifact) -> Analysis[Info]:
         files=tuple(FileInfo(part.path, part.size, part.holds, part.state) for part in artifact.parts),
         missing=missing,
         completeness=_completeness(artifact, missing),
-        load_path=artifact.location.folder if artifact.kind == "saved_model" else artifact.path,
+        load_path=artifact.location.folder if artifact.format.is_saved_model else artifact.path,
         load_calls=tuple(loading_calls(artifact)),
     )
     unchecked = [f"the values; {wording.command('verify', artifact.path)} reads them"] if tensors else []

@@ -30,22 +30,24 @@ def _saved_model_calls(artifact: Artifact, path: str) -> list[str]:
     return [f"tf.saved_model.load({path})", *([f"tf_keras.models.load_model({path})"] if artifact.keras else [])]
 
 
+def _keras_calls(artifact: Artifact, path: str) -> list[str]:
+    if artifact.format.keras == "json":
+        weights = [f"model.load_weights({file.path!r})" for file in artifact.location.files[1:]]
+        return [f"model = keras.models.model_from_json(open({path}).read())", *weights]
+    is_model = artifact.keras and artifact.keras.config
+    return [f"keras.models.load_model({path})" if is_model else f"model.load_weights({path})"]
+
+
 def loading_calls(artifact: Artifact) -> list[str]:
-    path = repr(artifact.location.folder if artifact.kind == "saved_model" else artifact.path)
-    if artifact.kind in ("bundle", "v1_checkpoint"):
+    held, path = artifact.format, repr(artifact.path)
+    if held.is_checkpoint:
         return _checkpoint_calls(artifact, path)
-    if artifact.kind == "saved_model":
-        return _saved_model_calls(artifact, path)
-    if artifact.kind == "meta_graph":
-        return [f"tf.compat.v1.train.import_meta_graph({path})"]
-    if artifact.kind == "graph_def":
+    if held.is_saved_model:
+        return _saved_model_calls(artifact, repr(artifact.location.folder))
+    if held.keras:
+        return _keras_calls(artifact, path)
+    if held.holds_constants:
         if artifact.graphs[0].file.is_text:
             return [f"tf.import_graph_def(text_format.Parse(open({path}).read(), tf.compat.v1.GraphDef()), name='')"]
         return [f"tf.import_graph_def(tf.compat.v1.GraphDef.FromString(open({path}, 'rb').read()), name='')"]
-    if artifact.kind == "events":
-        return [f"tf.compat.v1.train.summary_iterator({path})"]
-    return [
-        f"keras.models.load_model({path})"
-        if artifact.keras and artifact.keras.config
-        else f"model.load_weights({path})"
-    ]
+    return [held.load_call.format(path=path)] if held.load_call else []

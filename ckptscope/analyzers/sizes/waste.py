@@ -12,7 +12,6 @@ from ckptscope.formats.crc import crc_of_chunks, mask
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Finding
-from ckptscope.model.location import CHECKPOINT_KINDS
 from ckptscope.model.tensor import Tensor
 from ckptscope.readers.discover import leftovers_in
 from ckptscope.readers.members import siblings
@@ -147,7 +146,7 @@ def _unreferenced(ledger: Ledger) -> Iterator[Finding]:
 
 
 def _leftovers(artifact: Artifact) -> Iterator[Finding]:
-    if artifact.kind not in CHECKPOINT_KINDS:
+    if not artifact.format.is_checkpoint:
         return
     if files := leftovers_in(artifact.location.folder, siblings(artifact.path) or {}):
         size = sum(file.size for file in files)

@@ -9,11 +9,10 @@ from dataclasses import replace
 from ckptscope.errors import CkptscopeError, DamagedError
 from ckptscope.formats import bundle, impostors, line_endings
 from ckptscope.formats.bundle_writer import encode_index
-from ckptscope.formats.sniff import sniff
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.location import Location
 from ckptscope.model.part import Part, PartPurpose
-from ckptscope.readers import members
+from ckptscope.readers import members, registry
 from ckptscope.readers.discover import leftovers_in
 from ckptscope.readers.locate import locate
 from ckptscope.readers.opening import open_location
@@ -65,7 +64,7 @@ def locate_damaged(path: str) -> Location:
         return locate(path)
     except DamagedError as error:
         file = find_file(error.file) if error.code == "line-endings" else None
-        if file and (plain := line_endings.undone(file)) and (found := members.of_content(file, sniff(plain))):
+        if file and (plain := line_endings.undone(file)) and (found := members.led_by(file, registry.identify(plain))):
             return found
         raise
 
@@ -82,7 +81,7 @@ def interrupted_save(path: str) -> Location | None:
         if (is_folder or paths.basename(prefix) == paths.basename(path)) and (
             files := merged_parts(prefix, saves[temporary])
         ):
-            return Location("bundle", prefix, tuple(files))
+            return Location(registry.BUNDLE, prefix, tuple(files))
     return None
 
 
