@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 
 from ckptscope.api.open import PathLike, open
 from ckptscope.api.result import Report, make_report
 from ckptscope.model.progress import Progress, silent
+from ckptscope.storage.paths import from_user
 from ckptscope.writers.export.job import Export, export_tensors
 from ckptscope.writers.export.plan import Request, format_of
 
@@ -31,7 +31,7 @@ def export(
     `readable_names` keys the tensors as `ls` prints them, not as they are stored. A refusal is an error finding, and
     leaves `result.output` None.
     """
-    target = os.fspath(output)
+    target = from_user(output)
     filters = ([given] if isinstance(given, str) else given for given in (include, exclude, role))
     include, exclude, role = filters
     request = Request(format_of(target, format), include, exclude, role, cast and cast.strip().lower(), readable_names)

@@ -6,7 +6,7 @@ import click
 
 import ckptscope
 from ckptscope.cli.progress import progress_bar
-from ckptscope.cli.reporting import PATH, ROLE, reporting
+from ckptscope.cli.reporting import OUTPUT, PATH, ROLE, reporting
 
 _CAST = click.Choice(["float16", "bfloat16", "float32", "float64"], case_sensitive=False)
 _FORMAT = click.Choice(["npz", "safetensors"], case_sensitive=False)
@@ -14,7 +14,7 @@ _FORMAT = click.Choice(["npz", "safetensors"], case_sensitive=False)
 
 @click.command("export")
 @click.argument("path", type=PATH)
-@click.option("-o", "--output", type=PATH, metavar="FILE", required=True, help="A .npz or .safetensors file.")
+@click.option("-o", "--output", type=OUTPUT, metavar="FILE", required=True, help="A .npz or .safetensors file.")
 @click.option("--include", multiple=True, metavar="PATTERN", help="Only tensors that match.")
 @click.option("--exclude", multiple=True, metavar="PATTERN", help="No tensors that match.")
 @click.option("--role", type=ROLE, multiple=True, help="Only tensors of this role.")

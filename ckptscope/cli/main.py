@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
+import signal
 import sys
 from importlib import import_module
 from typing import NoReturn
@@ -12,13 +13,26 @@ import click
 
 from ckptscope import __version__
 from ckptscope.errors import CkptscopeError
+from ckptscope.storage.streams import open_closed_streams
 
-# Each is a module of this package, with a click command named `command`.
+# Each is a module of this package, with a click command named `command`. The help lists them in this order.
 COMMANDS = (
-    "info", "ls", "show", "sizes", "history", "graph", "compat", "audit", "diff", "verify",
-    "rewrite", "export", "salvage", "report", "scan",
-)  # fmt: skip
-_INTERRUPTED = 130
+    "info",
+    "ls",
+    "show",
+    "sizes",
+    "history",
+    "graph",
+    "compat",
+    "audit",
+    "diff",
+    "verify",
+    "rewrite",
+    "export",
+    "salvage",
+    "report",
+    "scan",
+)
 
 
 class _Commands(click.Group):
@@ -48,7 +62,23 @@ def _fail(message: str) -> NoReturn:
     sys.exit(2)
 
 
+def _treat_sigterm_as_interrupt() -> list[int]:
+    """So that partial output is removed and workers are stopped. Returns the signals as they come."""
+    received: list[int] = []
+
+    def interrupt(number: int, frame: object) -> None:
+        received.append(number)
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGTERM, interrupt)
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
+    return received
+
+
 def main() -> NoReturn:
+    open_closed_streams()
+    received = _treat_sigterm_as_interrupt()
     # Listings make a great many small objects and no cycles, so frequent collections are wasted time.
     gc.set_threshold(2_000_000)
     try:
@@ -61,7 +91,7 @@ def main() -> NoReturn:
             sys.exit(2)
         _fail(f"{error.format_message()} See: {error.ctx.command_path if error.ctx else 'ckptscope'} --help")
     except click.Abort:
-        sys.exit(_INTERRUPTED)
+        sys.exit(128 + (received[0] if received else signal.SIGINT))
     except (CkptscopeError, click.ClickException, OSError) as error:
         _fail(str(error))
     except MemoryError:

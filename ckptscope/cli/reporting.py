@@ -7,16 +7,28 @@ import os
 import shutil
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 import click
+
+from ckptscope.storage.paths import STANDARD_STREAM, from_user
+from ckptscope.storage.streams import until_reader_leaves
 
 if TYPE_CHECKING:
     from ckptscope.api.result import Report
     from ckptscope.model.finding import Severity
+    from ckptscope.storage.output import Output
 
-# It only switches on file names in shell completion. What the path leads to is the readers' business.
-PATH = click.Path(readable=False)
+
+class _Path(click.Path):
+    """Expands `~`, and completes file names in a shell. What the path leads to is the readers' business."""
+
+    def convert(self, value: str | os.PathLike[str], param: click.Parameter | None, ctx: click.Context | None) -> str:
+        return from_user(value)
+
+
+PATH = _Path()
+OUTPUT = _Path()  # a file to write; where it is `-`, the report makes way and goes to standard error
 ROLE = click.Choice(["weight", "optimizer", "state", "bookkeeping"], case_sensitive=False)
 _ASCII = str.maketrans("▁▂▃▄▅▆▇█▏×…·–─│", "__==####|x~.--|") | {ord("→"): "->"}
 _OPTIONS = (
@@ -29,7 +41,7 @@ _OPTIONS = (
         help="Exit with status 1 from this severity on.  [default: error]",
     ),
     click.option("--ignore", multiple=True, metavar="RULE", help="A finding code, a name pattern, or a file of them."),
-    click.option("--junit", type=PATH, metavar="FILE", help="Also write the findings as JUnit XML."),
+    click.option("--junit", type=OUTPUT, metavar="FILE", help="Also write the findings as JUnit XML."),
 )
 
 
@@ -44,12 +56,18 @@ def reporting(function: Callable[..., Report[Any]]) -> Callable[..., int]:
     def run(
         as_json: bool, everything: bool, fail_on: Severity, ignore: tuple[str, ...], junit: str | None, **given: Any
     ) -> int:
+        is_stdout_taken = _is_stdout_taken(as_json)
+        if junit:
+            _junit_output(junit)
         report = function(**given, everything=everything) if wants_everything else function(**given)
         if ignore:
             report = report.ignoring(*ignore)
         if junit:
-            _write_junit(report, junit, fail_on)
-        _print(report.to_json() if as_json else _as_text(report, everything))
+            from ckptscope.render.junit import junit as as_junit
+
+            _junit_output(junit, report.path).write(as_junit(report, fail_on))
+        stream = sys.stderr if is_stdout_taken else sys.stdout
+        _print(report.to_json() if as_json else _as_text(report, everything, stream), stream)
         return report.exit_status(fail_on)
 
     decorated: Callable[..., int] = run
@@ -58,26 +76,30 @@ def reporting(function: Callable[..., Report[Any]]) -> Callable[..., int]:
     return decorated
 
 
-def _write_junit(report: Report[Any], path: str, fail_on: Severity) -> None:
-    from pathlib import Path
+def _is_stdout_taken(as_json: bool) -> bool:
+    context = click.get_current_context()
+    outputs = [option for option in context.command.params if option.type is OUTPUT]
+    takers = [option.opts[-1] for option in outputs if context.params[str(option.name)] == STANDARD_STREAM]
+    if len(rivals := ["--json", *takers] if as_json else takers) > 1:
+        raise click.UsageError(f"Only one of {' and '.join(rivals)} can have standard output.")
+    return bool(takers)
 
-    from ckptscope.render.junit import junit
+
+def _junit_output(path: str, *inputs: str) -> Output:
+    """A CI job writes its report anew on each run, so an earlier one needs no `--force`. Nothing else is replaced."""
     from ckptscope.storage.files import find_file
-    from ckptscope.storage.output import staged
+    from ckptscope.storage.output import Output, local_output
 
-    # A CI job writes its report anew on each run, but no other kind of file is replaced.
-    existing = find_file(path)
-    is_old_report = existing is not None and (not existing.size or b"<testsuite" in existing.head(1024))
-    if existing and not is_old_report:
+    existing = find_file(local_output(path))
+    if existing and existing.size and b"<testsuite" not in existing.head(1024):
         raise click.BadParameter(f"{path} exists and is not a JUnit report.", param_hint="--junit")
-    with staged(path, [], force=is_old_report) as draft:
-        Path(draft).write_bytes(junit(report, fail_on))
+    return Output(path, filter(os.path.isfile, inputs), force=True)
 
 
-def _as_text(report: Report[Any], everything: bool) -> str:
-    color = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+def _as_text(report: Report[Any], everything: bool, stream: TextIO) -> str:
+    color = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     text = report.to_text(width=shutil.get_terminal_size((120, 24)).columns, everything=everything, color=color)
-    encoding = sys.stdout.encoding or "utf-8"
+    encoding = stream.encoding or "utf-8"
     return (
         text
         if "utf" in encoding.lower()
@@ -85,9 +107,6 @@ def _as_text(report: Report[Any], everything: bool) -> str:
     )
 
 
-def _print(text: str) -> None:
-    try:
-        click.echo(text)
-    except BrokenPipeError:
-        # The reader has seen enough, and the status still stands. Python flushes once more as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+def _print(text: str, stream: TextIO) -> None:
+    with until_reader_leaves():
+        click.echo(text, stream)

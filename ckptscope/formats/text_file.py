@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import codecs
+import sys
 
 from ckptscope.errors import DamagedError, LimitError, PathError
 from ckptscope.formats.limits import MAX_SIDE_FILE_BYTES
+from ckptscope.storage import paths
 from ckptscope.storage.files import find_file
 
 # Notepad's "Unicode" and Windows PowerShell's `>` write UTF-16. The UTF-32 mark starts like the UTF-16 one.
@@ -22,12 +24,15 @@ def encoding_of(data: bytes) -> str:
 
 
 def read_text(path: str, what: str, errors: str = "strict") -> str:
-    """`what` names the kind of file in messages, as "a rename map"."""
-    if (file := find_file(path)) is None:
+    """`what` names the kind of file in messages, as "a rename map". The path `-` is standard input."""
+    if path == paths.STANDARD_STREAM:
+        data = sys.stdin.buffer.read(MAX_SIDE_FILE_BYTES + 1)
+    elif file := find_file(paths.from_user(path)):
+        data = file.head(MAX_SIDE_FILE_BYTES + 1)
+    else:
         raise PathError(path, f"no such file; {what} is expected")
-    if file.size > MAX_SIDE_FILE_BYTES:
+    if len(data) > MAX_SIDE_FILE_BYTES:
         raise LimitError(path, f"{what} is past the limit of {MAX_SIDE_FILE_BYTES:,} bytes")
-    data = file.read(0, file.size)
     problem = DamagedError(path, f"{what} must be UTF-8 text; save it again as UTF-8")
     try:
         text = data.decode(encoding_of(data), errors)

@@ -19,6 +19,12 @@ _QUERY = re.compile(
 _ENCODED = re.compile(r"%(2e|2f|5c)", re.IGNORECASE)  # a web server takes these for dots and slashes
 ARCHIVE_SCHEMES = ("zip://", "tar://")
 WEB_SCHEMES = ("http://", "https://")
+STANDARD_STREAM = "-"  # as an output it is standard output, and as a text to read standard input
+
+
+def from_user(path: str | os.PathLike[str]) -> str:
+    """A path as it was typed. A shell leaves the `~` of `--output=~/x` alone, and so do Python and Windows."""
+    return os.path.expanduser(os.fspath(path))
 
 
 def is_url(path: str) -> bool:
@@ -83,6 +89,15 @@ def relative(path: str, root: str) -> str:
     elif root == ".":
         return "" if path == "." else path.replace(os.sep, "/")
     return path[len(root.rstrip("/" + os.sep)) :].replace(os.sep, "/").strip("/")
+
+
+def way_to(path: str, start: str) -> str:
+    """A relative path with forward slashes; or `path` in full, since none leads from one Windows drive to another."""
+    try:
+        path = os.path.relpath(path, start)
+    except ValueError:
+        path = os.path.abspath(path)
+    return path.replace(os.sep, "/")
 
 
 def with_suffix(path: str, suffix: str) -> str:

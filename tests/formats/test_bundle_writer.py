@@ -13,7 +13,7 @@ from ckptscope.formats.bundle import encode_variants
 from ckptscope.formats.bundle_writer import BundleWriter
 from ckptscope.formats.dtypes import numpy_dtype
 from ckptscope.formats.slices import WHOLE_AXIS
-from ckptscope.storage.output import staged
+from ckptscope.storage.output import Output
 from tests.support import FORMATS, SHARD
 
 DTYPES = [
@@ -152,8 +152,8 @@ def test_a_tensor_that_fails_leaves_no_trace(tf, fresh_prefix):
 def test_an_interrupted_write_publishes_nothing(tmp_path):
     with (
         pytest.raises(KeyboardInterrupt),
-        staged(str(tmp_path / "out"), [], is_prefix=True) as prefix,
-        BundleWriter(prefix) as writer,
+        Output(tmp_path / "out", [], form="prefix").staged() as prefix,
+        BundleWriter(str(prefix)) as writer,
     ):
         writer.add(b"first", "int8", (), [b"\x05"])
         raise KeyboardInterrupt

@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from ckptscope.errors import OutputError
-from ckptscope.storage.output import check_output, staged
+from ckptscope.storage.output import Output
+from ckptscope.writers.destination import model_output
 from tests.rewrite_builders import contents
 
 OLD = {
@@ -24,14 +25,14 @@ def folder(tmp_path):
 
 
 def write_bundle(folder, inputs=()):
-    with staged(str(folder / "out"), inputs, force=True, is_prefix=True) as prefix:
+    with model_output(folder / "out", "bundle", inputs, force=True).staged() as prefix:
         for suffix in (".index", ".data-00000-of-00001"):
-            Path(prefix + suffix).write_bytes(b"new")
+            Path(f"{prefix}{suffix}").write_bytes(b"new")
 
 
 def test_nothing_appears_before_the_block_ends(tmp_path):
     output = tmp_path / "deep" / "model"
-    with staged(str(output), []) as draft:
+    with Output(output, [], form="folder").staged() as draft:
         (Path(draft) / "variables").mkdir(parents=True)
         assert not output.exists()
     assert os.listdir(output.parent) == ["model"]
@@ -40,7 +41,7 @@ def test_nothing_appears_before_the_block_ends(tmp_path):
 
 @pytest.mark.parametrize("error", [KeyboardInterrupt, ValueError])
 def test_an_exception_publishes_nothing(folder, error):
-    with pytest.raises(error), staged(str(folder / "out.txt"), [], force=True) as draft:
+    with pytest.raises(error), Output(str(folder / "out.txt"), [], force=True).staged() as draft:
         Path(draft).write_text("half")
         raise error
     assert contents(folder) == OLD
@@ -82,7 +83,7 @@ def test_a_companion_file_is_put_back_too(folder, monkeypatch):
 
     replace = os.replace
     monkeypatch.setattr(os, "replace", flaky)
-    with pytest.raises(OutputError), staged(str(folder / "list"), [], force=True) as draft:
+    with pytest.raises(OutputError), Output(folder / "list", [], True, earlier=[folder / "out.txt"]).staged() as draft:
         Path(draft).write_text("new")
         Path(draft).with_name("out.txt").write_text("new")
     assert contents(folder) == OLD
@@ -93,7 +94,7 @@ def test_inputs_are_safe_under_every_name(folder):
     (folder / "link").symlink_to(folder / "model")
     for output in ("model", "model/inner", "link", "link/inner", "model/../model", "."):
         with pytest.raises(OutputError, match="inputs are never changed"):
-            check_output(str(folder / output), [str(folder / "model")], force=True)
+            Output(str(folder / output), [str(folder / "model")], force=True, form="folder")
     with pytest.raises(OutputError, match="inputs are never changed"):
         write_bundle(folder, [str(folder / "out.meta")])
     assert contents(folder) == OLD
@@ -102,11 +103,11 @@ def test_inputs_are_safe_under_every_name(folder):
 @pytest.mark.parametrize("url", ["file://{}", "zip://model::{}"])
 def test_a_file_behind_a_url_is_an_input_too(folder, url):
     with pytest.raises(OutputError, match="inputs are never changed"):
-        check_output(str(folder / "out.txt"), [url.format(folder / "out.txt")], force=True)
+        Output(str(folder / "out.txt"), [url.format(folder / "out.txt")], force=True)
 
 
 def test_a_companion_file_never_replaces_anything_unasked(folder):
-    with pytest.raises(OutputError, match="--force"), staged(str(folder / "list"), []) as draft:
+    with pytest.raises(OutputError, match="in the way"), Output(str(folder / "list"), []).staged() as draft:
         Path(draft).with_name("out.txt").write_text("new")
     assert contents(folder) == OLD
 
@@ -114,25 +115,25 @@ def test_a_companion_file_never_replaces_anything_unasked(folder):
 @pytest.mark.parametrize("output, cause", [("memory://out", "local path"), ("out.txt/out", "cannot be written")])
 def test_an_impossible_output_is_explained(folder, output, cause, monkeypatch):
     monkeypatch.chdir(folder)
-    with pytest.raises(OutputError, match=cause), staged(output, []):
+    with pytest.raises(OutputError, match=cause), Output(output, []).staged():
         pass
 
 
 def test_a_device_is_never_replaced(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(OutputError, match="neither a file nor a folder"):
-        check_output(str(tmp_path / "pipe"), [], force=True)
+        Output(str(tmp_path / "pipe"), [], force=True)
 
 
-@pytest.mark.parametrize("is_prefix", [False, True])
-def test_force_never_removes_a_folder(folder, is_prefix):
-    with pytest.raises(OutputError, match="is a folder"), staged(str(folder), [], True, is_prefix=is_prefix) as draft:
+@pytest.mark.parametrize("form", ["file", "prefix"])
+def test_force_never_removes_a_folder(folder, form):
+    with pytest.raises(OutputError, match="is a folder"), Output(folder, [], True, form=form).staged() as draft:
         Path(draft).write_text("new")
     assert contents(folder) == OLD
 
 
 def test_a_folder_is_written_into(folder):
-    with staged(str(folder), [], force=True) as draft:
-        Path(draft).mkdir()
+    with Output(folder, [], force=True, form="folder").staged() as draft:
+        draft.mkdir(exist_ok=True)
         Path(draft, "saved_model.pb").write_bytes(b"new")
     assert contents(folder) == {**OLD, "saved_model.pb": b"new"}

@@ -11,10 +11,10 @@ from ckptscope.errors import DamagedError, UsageError
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Analysis, Finding
-from ckptscope.model.location import FOLDER_KINDS
 from ckptscope.model.progress import Progress
 from ckptscope.model.role import TensorRole
-from ckptscope.storage.output import check_output, staged
+from ckptscope.storage.output import names_folder
+from ckptscope.writers.destination import input_paths, model_output
 from ckptscope.writers.export.copying import Copier
 from ckptscope.writers.export.plan import CASTS, CONTAINERS, Format, LeftOut, Plan, Request, choose, make_plan
 from ckptscope.writers.export.soundness import damaged_input, require_sound, unchecked_values
@@ -101,8 +101,8 @@ def _changes(plan: Plan, rows: tuple[Exported, ...], request: Request, copier: C
 
 
 def _write(artifact: Artifact, output: str, request: Request, force: bool, progress: Progress) -> Analysis[Export]:
-    inputs = [file.path for file in artifact.location.files] + [artifact.path] * (artifact.kind in FOLDER_KINDS)
-    check_output(output, inputs, force)
+    target = model_output(output, request.format, input_paths(artifact), force)
+    output = target.path
     require_sound(artifact)
     plan = make_plan(choose(artifact, request), request)
     if not plan.entries:
@@ -112,11 +112,11 @@ def _write(artifact: Artifact, output: str, request: Request, force: bool, progr
         finding = Finding("nothing-to-export", "error", message, tuple(row.name for row in plan.left_out))
         raise _Refusal(f".{request.format} can hold none of the tensors", finding)
     copier, container = Copier(plan.entries, progress), CONTAINERS[request.format]
-    with staged(output, inputs, force) as draft:
-        copier.write(container, draft)
+    with target.staged() as draft:
+        copier.write(container, str(draft))
         if copier.overflowed:
             raise _overflow(artifact, output, request, copier)
-        copier.check(container, draft, output)
+        copier.check(container, str(draft), output)
         size = os.path.getsize(draft)
     rows = tuple(Exported(t.name, e.key, t.role, t.dtype, e.dtype, e.shape, e.nbytes) for e, t in plan.entries.items())
     summary = f"Wrote {wording.counted(len(rows), 'tensor')} to {output}, {wording.size(size)}"
@@ -139,7 +139,7 @@ def export_tensors(
         raise UsageError(
             output, f".{request.format} has no {request.cast} type; write .safetensors, or cast to float16"
         )
-    if os.path.isdir(output):
+    if names_folder(output):
         raise UsageError(output, "is a folder; name a file")
     try:
         return _write(artifact, output, request, force, progress)

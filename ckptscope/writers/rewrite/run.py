@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import replace
 from pathlib import Path
 
-from ckptscope.errors import DamagedError, OutputError, UsageError
+from ckptscope.errors import DamagedError
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Analysis
-from ckptscope.model.location import CHECKPOINT_KINDS
 from ckptscope.model.progress import Progress
 from ckptscope.storage.files import files_under
-from ckptscope.storage.output import check_output, staged
+from ckptscope.writers import destination
 from ckptscope.writers.rewrite import checks
 from ckptscope.writers.rewrite.draft import Draft, Refusal
 from ckptscope.writers.rewrite.output.artifacts import write_artifact
@@ -24,7 +22,6 @@ from ckptscope.writers.rewrite.result import Outcome, Renamed, Rewrite
 from ckptscope.writers.rewrite.steps.state import StateFolder
 
 _STATE_CODES = ("stale-state-file", "unreadable-state-file", "absolute-state-path")
-_KERAS_ENDINGS = (".weights.h5", ".weights.json", ".keras")
 
 
 def rewrite_artifact(
@@ -34,12 +31,14 @@ def rewrite_artifact(
     draft = Draft(artifact)
     draft.findings += [f for f in artifact.findings if not (request.fix_state and f.code in _STATE_CODES)]
     folder = StateFolder(artifact, given, request, output) if request.fix_state else None
-    inputs = folder.inputs if folder else _inputs(artifact)
     input_bytes = folder.input_bytes if folder else sum(part.size for part in artifact.parts)
-    is_prefix = artifact.kind in CHECKPOINT_KINDS and not folder
-    if output is not None:
-        output = _destination(draft, output, inputs, is_prefix, is_folder=bool(folder and not folder.is_file_only))
-        check_output(output, inputs, force, is_prefix=is_prefix)
+    kind, target = destination.written_kind(artifact), None
+    if output is not None and folder:
+        target = folder.output(force)
+    elif output is not None:
+        inputs = destination.input_paths(artifact)
+        target = destination.model_output(output, kind, inputs, force, name=artifact.location.name)
+        draft.findings += destination.unloadable_name(target.path, kind, like=artifact.path)
     outcome: Outcome = "planned"
     output_bytes = None
     try:
@@ -49,13 +48,15 @@ def rewrite_artifact(
             folder.plan(draft)
         if not draft.changes:
             draft.tell("nothing-to-change", "note", "No step found anything to change, so the copy is a plain one.")
-        if dry_run or output is None:
+        if dry_run or output is None or target is None:
             draft.unchecked.append("the input's checksums, which are read only when the copy is written")
         else:
             kept = sum(tensor.nbytes for tensor in draft.tensors.values())
-            with staged(output, inputs, force, is_prefix=is_prefix) as path:
-                _write(draft, folder, Path(path), Meter(progress, input_bytes + kept))
-                output_bytes = sum(file.size for file in files_under(os.path.dirname(path)))
+            with target.staged() as path:
+                _write(draft, folder, path, Meter(progress, input_bytes + kept))
+                output_bytes = sum(file.size for file in files_under(str(path.parent)))
+                if kind == "bundle" and not folder:
+                    destination.write_state_file(output, target, path)
             outcome = "written"
     except Refusal as refusal:
         outcome, draft.changes = "refused", []
@@ -64,31 +65,11 @@ def rewrite_artifact(
         outcome, draft.changes = "refused", []
         draft.findings = [checks.damaged_input(artifact.location, str(error), [error.file]).finding]
     renamed = [Renamed(tensor.name, name) for name, tensor in draft.tensors.items() if name != tensor.name]
-    result = Rewrite("", outcome, output, tuple(draft.changes), tuple(renamed), input_bytes, output_bytes)
+    result = Rewrite(
+        "", outcome, target and target.path, tuple(draft.changes), tuple(renamed), input_bytes, output_bytes
+    )
     result = replace(result, summary=_summary(result, given), renamed=result.renamed if draft.changes else ())
     return Analysis(result, tuple(draft.findings), tuple(draft.unchecked))
-
-
-def _inputs(artifact: Artifact) -> list[str]:
-    return [artifact.path, *(file.path for file in artifact.location.files)]
-
-
-def _destination(draft: Draft, output: str, inputs: list[str], is_prefix: bool, is_folder: bool) -> str:
-    """A checkpoint or a file that is sent to a folder keeps its name there."""
-    artifact = draft.artifact
-    if not output.strip():
-        raise UsageError("", "the output path is empty")
-    is_folder = is_folder or artifact.kind in ("saved_model", "keras_dir")
-    if not is_folder and (os.path.isdir(output) or output.endswith(("/", os.sep))):
-        if not is_prefix and artifact.kind in CHECKPOINT_KINDS:
-            raise OutputError(output, "is a folder, and this name is for a state file")
-        check_output(output, inputs, force=True)
-        output = os.path.join(output, artifact.location.name)
-    ending = next(filter(artifact.path.endswith, _KERAS_ENDINGS), None)
-    if draft.is_keras_file and not is_folder and ending and not output.endswith(ending):
-        message = f"Keras tells this format by its name, and will not load {output}, which does not end in {ending}."
-        draft.tell("output-name", "warning", message, [output], f"Rename it to end in {ending}.")
-    return output
 
 
 def _write(draft: Draft, folder: StateFolder | None, path: Path, meter: Meter) -> None:

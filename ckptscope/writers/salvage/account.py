@@ -15,10 +15,10 @@ from ckptscope.model import wording
 from ckptscope.model.finding import Analysis, Finding, Severity
 from ckptscope.model.location import Kind
 from ckptscope.model.object_graph import ATTRIBUTES
+from ckptscope.writers.destination import unloadable_name
 from ckptscope.writers.salvage.result import Salvage, SalvagedTensor
 from ckptscope.writers.salvage.triage import lacks_names
 
-_SUFFIXES: dict[Kind, tuple[str, ...]] = {"keras_zip": (".keras",), "keras_sharded_weights": (".weights.json",)}
 _UNCURED = ("fingerprint-mismatch", "dangling-reference", "missing-asset")
 _FILL = "Take them from another checkpoint with --fill-from."
 
@@ -146,10 +146,7 @@ def _about_output(exam: Examination, output: str, kind: Kind) -> Iterator[Findin
     if exam.index and exam.index.source and any(fault.code == "mismatched-files" for fault in exam.faults):
         message = f"The data is not from the save that its name says. It was read as {exam.index.source} describes it."
         yield Finding("other-save", "warning", message, (exam.index.source,))
-    wanted = _SUFFIXES.get(kind, (".h5", ".hdf5") if kind == "keras_h5" else ("",))
-    if not output.endswith(wanted):
-        message = f"Keras goes by the ending of a name, and wants {wanted[0]} for this format."
-        yield Finding("output-name", "note", message, (output,), "Rename the output.")
+    yield from (replace(finding, severity="note") for finding in unloadable_name(output, kind))
 
 
 def _unchecked(exam: Examination, rows: Sequence[SalvagedTensor], source: str | None) -> Iterator[str]:

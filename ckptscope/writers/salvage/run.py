@@ -16,7 +16,7 @@ from ckptscope.model.location import CHECKPOINT_KINDS, Kind
 from ckptscope.model.progress import Progress, silent
 from ckptscope.model.tensor import Tensor
 from ckptscope.readers.opening import open_path
-from ckptscope.storage.output import check_output, staged
+from ckptscope.writers import destination
 from ckptscope.writers.rewrite.output.copying import Meter
 from ckptscope.writers.salvage import account, bundles
 from ckptscope.writers.salvage.result import Salvage
@@ -94,9 +94,8 @@ def salvage_artifact(
     if artifact.kind == "events":
         cause = f"is an event file; {wording.command('history', artifact.path)} reads the records that are left"
         raise UnsupportedError(artifact.path, cause)
-    sources = [source for source in (artifact, like, fill_from) if source]
-    inputs = [path for source in sources for path in (source.path, *(file.path for file in source.location.files))]
-    check_output(output, inputs, force, is_prefix=artifact.kind in CHECKPOINT_KINDS)
+    inputs, name = destination.input_paths(artifact, like, fill_from), artifact.location.name
+    destination.model_output(output, destination.written_kind(artifact), inputs, force, name=name)
     exam = _examine(artifact, like, progress)
     decisions = triage(exam, fill_from, repair_bits=repair_bits, keep_slices=keep_slices)
     kind = _output_kind(exam.best)
@@ -108,7 +107,11 @@ def salvage_artifact(
     if kind in ("bundle", "saved_model"):
         bundles.fit_object_graph(decisions, lacks_names=lacks_names(exam))
     meter = Meter(progress, sum(row.bytes or 0 for row, portions in decisions.values() if portions))
-    with staged(output, inputs + exam.borrowed, force, is_prefix=kind == "bundle") as path:
-        _writer(kind)(exam, decisions, Path(path), meter)
-        _check(path, decisions, output)
-    return account.account(exam, [decision.row for decision in decisions.values()], output, kind)
+    written = kind if kind == "bundle" else destination.written_kind(exam.best)
+    target = destination.model_output(output, written, inputs + exam.borrowed, force, name=name)
+    with target.staged() as path:
+        _writer(kind)(exam, decisions, path, meter)
+        _check(str(path), decisions, target.path)
+        if kind == "bundle":
+            destination.write_state_file(output, target, path)
+    return account.account(exam, [decision.row for decision in decisions.values()], target.path, kind)

@@ -8,15 +8,19 @@ from pathlib import Path
 
 from ckptscope.errors import CkptscopeError, UsageError
 from ckptscope.formats import state_file
+from ckptscope.formats.sniff import Content
 from ckptscope.formats.state_file import State, encode_state, read_state
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.location import CHECKPOINT_KINDS, Location
 from ckptscope.readers.discover import discover
+from ckptscope.readers.members import format_of
 from ckptscope.readers.opening import open_location, open_path
 from ckptscope.readers.state import follow_state, last_name
 from ckptscope.storage import paths
-from ckptscope.storage.files import File, files_under, stat
+from ckptscope.storage.files import File, files_under, find_file, stat
+from ckptscope.storage.output import Output, local_output
+from ckptscope.writers.destination import earlier_files
 from ckptscope.writers.rewrite import checks
 from ckptscope.writers.rewrite.draft import Draft, Refusal
 from ckptscope.writers.rewrite.output.copying import Meter, relative_name
@@ -61,10 +65,10 @@ class StateFolder:
     def __init__(self, latest: Artifact, given: str, request: Request, output: str | None) -> None:
         if latest.kind not in CHECKPOINT_KINDS:
             raise UsageError(given, "holds no checkpoint that a state file could name, so --fix-state does not apply")
-        self._latest, self._output = latest, output
+        self._latest, self._output = latest, "" if output is None else local_output(output)
         self._folder = discover(given if _is_folder(given) else latest.location.folder)
         is_whole_folder = _is_folder(given) or any(paths.basename(given) == f.name for f in self._folder.state_files)
-        self.is_file_only = paths.basename(output or "").partition(".")[0] == state_file.NAME
+        self.is_file_only = os.path.basename(self._output).partition(".")[0] == state_file.NAME
         has_steps = replace(request, fix_state=False) != Request()
         if self.is_file_only and (has_steps or paths.is_url(given)):
             raise UsageError(str(output), "names a state file alone, which needs a local folder and no other step")
@@ -72,9 +76,20 @@ class StateFolder:
         everything = list(files_under(self._folder.path)) if not self.rewrites_checkpoint else []
         files = list(dict.fromkeys([*everything, *latest.location.files]))
         self._copied = [] if self.is_file_only or self.rewrites_checkpoint else files
-        self.inputs = [file.path for file in files] + [self._folder.path] * bool(self._copied)
+        self._inputs = [file.path for file in files] + ([self._folder.path] if self._copied else [])
         self.input_bytes = sum(file.size for file in (self._folder.state_files if self.is_file_only else files))
         self._states: dict[str, State] = {}
+
+    def output(self, force: bool) -> Output:
+        """An earlier output is a state file, and checkpoints of the names that are written."""
+        if self.is_file_only:
+            return Output(self._output, self._inputs, force)
+        written = [self._latest.location] if self.rewrites_checkpoint else self._folder.checkpoints
+        earlier = [file for one in written for file in earlier_files(os.path.join(self._output, one.name), "bundle")]
+        names = {state_file.NAME, *(file.name for file in self._folder.state_files if self._copied)}
+        states = filter(None, (find_file(os.path.join(self._output, name)) for name in names))
+        earlier += [file for file in states if format_of(file) is Content.STATE]
+        return Output(self._output, self._inputs, force, form="folder", earlier=[file.path for file in earlier])
 
     def plan(self, draft: Draft) -> None:
         folder, latest = self._folder, self._latest.location
@@ -117,9 +132,9 @@ class StateFolder:
 
     def _relative(self, location: Location) -> str:
         if self.is_file_only and self._output:
-            home = os.path.realpath(os.path.dirname(os.path.abspath(self._output)))
+            home = os.path.realpath(Path(self._output).parent)
             place = os.path.join(os.path.realpath(location.folder), paths.basename(location.path))
-            return Path(os.path.relpath(place, home)).as_posix()
+            return paths.way_to(place, home)
         return relative_name(File(location.path, 0), self._folder.path)
 
     def write(self, path: Path, meter: Meter) -> None:
