@@ -2,7 +2,7 @@
 
 from ckptscope.analyzers.audit.causes.explain import explain
 from ckptscope.analyzers.audit.loaders.choose import plan_restore
-from ckptscope.analyzers.audit.side import Side, declared
+from ckptscope.analyzers.audit.variable_set import VariableSet, declared
 from ckptscope.model.keras import KerasModel, SavedLayer
 from ckptscope.model.object_graph import assemble
 from ckptscope.readers.roles import keras_files, named
@@ -11,7 +11,7 @@ from ckptscope.readers.roles import keras_files, named
 def by_name(shapes):
     variables = {key: declared("file", key, "float32", shape) for key, shape in shapes.items()}
     named.classify(variables, None)
-    return Side("file", variables)
+    return VariableSet("file", variables)
 
 
 def dense(*scopes, shape=(4, 4)):
@@ -35,7 +35,7 @@ def in_order(*layers):
         children += [{"kernel": 2 + 2 * at}, {}]
     graph = assemble(children, {}, {2 + 2 * at: f"{name}/kernel" for at, name in enumerate(layers)})
     keys = [node.variable.key for node in graph.nodes if node.variable]
-    return Side("file", {key: declared("file", key, "float32", (4, 4)) for key in keys}, graph)
+    return VariableSet("file", {key: declared("file", key, "float32", (4, 4)) for key in keys}, graph)
 
 
 def causes(saved, model, **options):

@@ -7,19 +7,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ckptscope.analyzers.audit.against import plan_against
-from ckptscope.analyzers.audit.alone import VALUES_UNREAD
+from ckptscope.analyzers.audit.combined import audit_artifact
 from ckptscope.analyzers.audit.result import Audit
+from ckptscope.analyzers.audit.single_artifact import VALUES_UNREAD
 from ckptscope.analyzers.audit.values import accept_renamed, differing_values
-from ckptscope.analyzers.audit.whole import audit_artifact
 from ckptscope.api.audit import audit_report
 from ckptscope.api.open import PathLike, open
 from ckptscope.api.result import Report
 from ckptscope.errors import RestoreError, UsageError
+from ckptscope.findings import codes
 from ckptscope.live.objects import live_side
 from ckptscope.model.finding import Analysis
 
 # These say what a restore may do. The values say what this one did.
-_FORECASTS = ("stale-state-file", "unreadable-state-file")
+_FORECASTS = (codes.STALE_STATE_FILE, codes.UNREADABLE_STATE_FILE)
 
 
 def assert_restored(

@@ -6,18 +6,19 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from ckptscope.analyzers.audit.against import model_side, plan_against
+from ckptscope.analyzers.audit.against import model_variables, plan_against
 from ckptscope.analyzers.audit.checks.folder import STATE_CODES
+from ckptscope.analyzers.audit.combined import audit_artifact
 from ckptscope.analyzers.audit.result import Audit
-from ckptscope.analyzers.audit.whole import audit_artifact
 from ckptscope.api.open import PathLike, open
 from ckptscope.api.result import Report, make_report
 from ckptscope.errors import UsageError
+from ckptscope.findings import codes
 from ckptscope.formats.rename_map import encode_rename_map
 from ckptscope.formats.text_file import read_text
 from ckptscope.live import DEFAULT_TIMEOUT
 from ckptscope.model.artifact import Artifact
-from ckptscope.model.finding import Analysis, Finding
+from ckptscope.model.finding import Analysis
 from ckptscope.model.load_trial import LoadTrial
 from ckptscope.storage.output import check_output, staged
 
@@ -58,7 +59,7 @@ def audit(
         check_output(map_file, inputs, force)
     plan = None
     if into:
-        plan = plan_against(artifact, model_side(into), by_name, skip_mismatch)
+        plan = plan_against(artifact, model_variables(into), by_name, skip_mismatch)
     elif is_live_object:
         from ckptscope.live.objects import live_side
 
@@ -97,7 +98,7 @@ def _write_map(
 ) -> Analysis[Audit]:
     result = analysis.result
     if not result.renames:
-        note = Finding("no-renames", "note", f"No renaming of keys would help, so {map_file} was not written.")
+        note = codes.NO_RENAMES(map_file=map_file)
         return replace(analysis, findings=(*analysis.findings, note))
     comments = [
         f"From {artifact.location.name}. Each pair agrees in shape and dtype; check that it means the same too."

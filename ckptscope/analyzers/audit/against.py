@@ -8,10 +8,11 @@ from dataclasses import replace
 from ckptscope.analyzers.audit.causes.cause import Cause, keys, named
 from ckptscope.analyzers.audit.declared import declared_side
 from ckptscope.analyzers.audit.loaders.choose import plan_restore
-from ckptscope.analyzers.audit.plan import Plan
+from ckptscope.analyzers.audit.plan import RestorePlan
 from ckptscope.analyzers.audit.result import Audit, VariableVerdict, Verdict
-from ckptscope.analyzers.audit.side import Side, is_essential, stored_side
+from ckptscope.analyzers.audit.variable_set import VariableSet, is_essential, stored_variables
 from ckptscope.errors import DamagedError, UnsupportedError
+from ckptscope.findings import codes
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Finding
@@ -35,40 +36,40 @@ def _structure_damage(artifact: Artifact) -> str | None:
     return None
 
 
-def model_side(artifact: Artifact) -> Side:
+def model_variables(artifact: Artifact) -> VariableSet:
     """The variables of the model that wrote the artifact."""
     if damage := _structure_damage(artifact):
         raise DamagedError(artifact.path, f"cannot stand for the model: {damage}")
-    side = stored_side(artifact)
-    if not side.variables and artifact.graph:
-        side = declared_side(artifact.graph, artifact.path)
-    elif artifact.graph and side.layout == "names":
-        side.resources = declared_side(artifact.graph, artifact.path).resources
-    if not side.variables and not (side.graph or side.keras):
+    holder = stored_variables(artifact)
+    if not holder.variables and artifact.graph:
+        holder = declared_side(artifact.graph, artifact.path)
+    elif artifact.graph and holder.layout == "names":
+        holder.resources = declared_side(artifact.graph, artifact.path).resources
+    if not holder.variables and not (holder.graph or holder.keras):
         raise UnsupportedError(artifact.path, "has no variables, so nothing can be restored into it")
-    return side
+    return holder
 
 
-def plan_against(artifact: Artifact, model: Side, by_name: bool, skip_mismatch: bool) -> Plan:
-    saved = stored_side(artifact)
+def plan_against(artifact: Artifact, model: VariableSet, by_name: bool, skip_mismatch: bool) -> RestorePlan:
+    saved = stored_variables(artifact)
     damage = _structure_damage(artifact)
     if not damage and saved.variables:
         return plan_restore(saved, model, by_name, skip_mismatch)
     if not damage and not model.variables:
         cause = "holds no variables, and nor does the model. If it should, call it once before saving it"
         raise UnsupportedError(artifact.path, cause)
-    plan = Plan(saved, model, "object_graph" if model.graph else "layer_order" if model.keras else "name")
+    plan = RestorePlan(saved, model, "object_graph" if model.graph else "layer_order" if model.keras else "name")
     plan.refuse("damage", damage or f"{artifact.path} holds no variables")
     return plan
 
 
-def unbuilt(plan: Plan) -> Iterator[Cause]:
+def unbuilt(plan: RestorePlan) -> Iterator[Cause]:
     """A model makes its variables at its first call. Until then, a restore has nothing to go into."""
     waiting = [tensor for tensor in plan.unused if tensor.role == "weight"]
     if waiting and (plan.model.unbuilt or not plan.model.weights):
         which = f"Not built: {wording.listed(plan.model.unbuilt)}." if plan.model.unbuilt else "It has no weights."
         yield Cause(
-            "model-not-built",
+            codes.MODEL_NOT_BUILT,
             "The model is not built yet.",
             f"{which} So there is no telling whether {named(waiting, 2)} will find a place.",
             keys(waiting),
@@ -81,15 +82,11 @@ def _amount(tensors: Sequence[Tensor], noun: str = "variable") -> str:
     return f"{wording.counted(len(tensors), noun)} ({named(tensors, 2)})"
 
 
-def outcome_findings(plan: Plan, paired: set[str]) -> Iterator[Finding]:
+def outcome_findings(plan: RestorePlan, paired: set[str]) -> Iterator[Finding]:
     """`paired` are the unused keys that a cause already accounts for."""
     missed = plan.missed
     if misshapen := [tensor for tensor in missed if tensor.name in plan.forced]:
-        message = (
-            f"A Saver does not check the shapes of resource variables, so it puts values of another shape into "
-            f"{_amount(misshapen)}. The model fails, or computes nonsense, only when it runs."
-        )
-        yield Finding("wrong-shape-restored", "error", message, keys(misshapen))
+        yield codes.WRONG_SHAPE_RESTORED(keys(misshapen), amount=_amount(misshapen))
     # A Saver raises for a key that it lacks.
     is_saver = plan.model.layout == "names"
     silent = [tensor for tensor in missed if not is_saver and plan.outcomes[tensor.name].verdict != "error"]
@@ -97,25 +94,24 @@ def outcome_findings(plan: Plan, paired: set[str]) -> Iterator[Finding]:
     if plan.raises:
         subjects = tuple(tensor.name for tensor in missed if tensor.name in raising)
         more = f" The same goes for {len(subjects) - 1:,} more." if len(subjects) > 1 and not plan.refusal else ""
-        yield Finding("restore-raises", "error", f"The restore raises: {plan.raises}.{more}", subjects)
+        yield codes.RESTORE_RAISES.saying(f"The restore raises: {plan.raises}.{more}", subjects)
     is_empty = len(missed) == len(plan.outcomes)
     if lost := [tensor for tensor in silent if is_essential(tensor) or is_empty]:
-        yield Finding("not-restored", "error", f"The restore silently skips {_amount(lost)}.", keys(lost))
+        yield codes.NOT_RESTORED.saying(f"The restore silently skips {_amount(lost)}.", keys(lost))
     if state := [
         t for t in silent if not (is_essential(t) or is_empty) and t.purpose not in ("save_counter", "metric")
     ]:
-        message = f"The restore skips {_amount(state)} of training state. That matters only if training goes on."
-        yield Finding("state-not-restored", "warning", message, keys(state))
+        yield codes.STATE_NOT_RESTORED(keys(state), amount=_amount(state))
     if not missed and (spare := [t for t in plan.unused if is_essential(t) and t.name not in paired]):
         message = f"The model has no place for {_amount(spare, 'saved weight')}."
-        yield Finding("unused-weights", "warning", message, keys(spare))
+        yield codes.UNUSED_WEIGHTS.saying(message, keys(spare))
 
 
 def _parameters(tensors: Sequence[Tensor]) -> int:
     return sum(tensor.elements for tensor in tensors if tensor.role == "weight")
 
 
-def verdict_sentence(plan: Plan, is_shifted: bool) -> str:
+def verdict_sentence(plan: RestorePlan, is_shifted: bool) -> str:
     missed, weights = plan.missed, plan.model.weights
     lost, total = _parameters(missed), _parameters(weights)
     share = f"{wording.percent(lost, total)} of the weight parameters ({lost:,} of {total:,})"
@@ -149,14 +145,14 @@ def verdict_sentence(plan: Plan, is_shifted: bool) -> str:
     return whole + "."
 
 
-def assertion(plan: Plan) -> str | None:
+def assertion(plan: RestorePlan) -> str | None:
     """The check to add, for a restore that goes wrong in silence."""
     if plan.raises or not any(map(is_essential, plan.missed)):
         return None
     return _ASSERT_OBJECTS if plan.mechanism == "object_graph" else _ASSERT_VALUES
 
 
-def with_verdicts(audit: Audit, plan: Plan) -> Audit:
+def with_verdicts(audit: Audit, plan: RestorePlan) -> Audit:
     def having(verdict: Verdict) -> tuple[str, ...]:
         return tuple(key for key, outcome in plan.outcomes.items() if outcome.verdict == verdict)
 

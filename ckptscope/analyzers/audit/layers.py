@@ -7,7 +7,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
-from ckptscope.analyzers.audit.side import Side, is_essential, natural, unnumbered
+from ckptscope.analyzers.audit.variable_set import VariableSet, is_essential, natural, unnumbered
 from ckptscope.errors import LimitError
 from ckptscope.formats.dtypes import Shape
 from ckptscope.model.keras import Config, child_layers, settings
@@ -21,7 +21,7 @@ _LISTED_LAYER = re.compile(r"(?:layers|_layer_checkpoint_dependencies)[/\\][^/]+
 Item = TypeVar("Item")
 
 
-class Layer(NamedTuple):
+class WeightedLayer(NamedTuple):
     name: str
     weights: list[Tensor]
 
@@ -30,22 +30,25 @@ class Layer(NamedTuple):
         return tuple(weight.shape for weight in self.weights)
 
 
-def layers_of(side: Side, like: Sequence[Layer] = ()) -> list[Layer]:
-    """Empty where the side does not tell. Where it leaves the order open, the one that fits `like` is taken."""
-    if side.layout == "objects":
-        return _of_objects(side)
-    if side.layout == "positional":
-        return _of_groups(side, like)
-    stored = side.keras.layers if side.keras else ()
-    layers = [Layer(layer.name, [side.variables[k] for k in layer.weights if k in side.variables]) for layer in stored]
+def layers_of(holder: VariableSet, like: Sequence[WeightedLayer] = ()) -> list[WeightedLayer]:
+    """Empty where the file does not tell. Where it leaves the order open, the one that fits `like` is taken."""
+    if holder.layout == "objects":
+        return _of_objects(holder)
+    if holder.layout == "positional":
+        return _of_groups(holder, like)
+    stored = holder.keras.layers if holder.keras else ()
+    layers = [
+        WeightedLayer(layer.name, [holder.variables[k] for k in layer.weights if k in holder.variables])
+        for layer in stored
+    ]
     return [layer for layer in layers if layer.weights]
 
 
-def is_order_stored(side: Side) -> bool:
+def is_order_stored(holder: VariableSet) -> bool:
     """A `.weights.h5` numbers the layers of each class apart, and says nothing of the order between classes."""
-    if side.layout != "positional" or not side.keras or _configured(side):
+    if holder.layout != "positional" or not holder.keras or _configured(holder):
         return True
-    return len({unnumbered(layer.group) for layer in side.keras.layers if layer.weights} - {"optimizer"}) <= 1
+    return len({unnumbered(layer.group) for layer in holder.keras.layers if layer.weights} - {"optimizer"}) <= 1
 
 
 def _trained_first(weights: list[Tensor]) -> list[Tensor]:
@@ -63,17 +66,18 @@ def _below(graph: ObjectGraph, start: int) -> Iterator[int]:
         pending += sorted(fresh, key=lambda child: not graph.nodes[child].variable)[::-1]
 
 
-def _of_objects(side: Side) -> list[Layer]:
-    assert side.graph
+def _of_objects(holder: VariableSet) -> list[WeightedLayer]:
+    if not (holder.graph and holder.graph.nodes):
+        return []
     layers, visited = [], 0
-    for edge, child in side.graph.nodes[0].children.items() if side.graph.nodes else ():
+    for edge, child in holder.graph.nodes[0].children.items():
         if edge.startswith("layer_with_weights-"):
-            below = [side.graph.nodes[number].variable for number in _below(side.graph, child)]
+            below = [holder.graph.nodes[number].variable for number in _below(holder.graph, child)]
             if (visited := visited + len(below)) > MAX_LAYER_OBJECTS:
-                raise LimitError(side.path, f"its layers hold more than the limit of {MAX_LAYER_OBJECTS:,} objects")
-            held = [side.variables[own.key] for own in below if own and own.key in side.variables]
+                raise LimitError(holder.path, f"its layers hold more than the limit of {MAX_LAYER_OBJECTS:,} objects")
+            held = [holder.variables[own.key] for own in below if own and own.key in holder.variables]
             if weights := _trained_first([tensor for tensor in held if is_essential(tensor)]):
-                layers.append(Layer(side.own_names[weights[0].name].partition("/")[0], weights))
+                layers.append(WeightedLayer(holder.own_names[weights[0].name].partition("/")[0], weights))
     return layers
 
 
@@ -88,14 +92,14 @@ def _configured_groups(config: Config, home: str = "") -> Iterator[tuple[str, st
         yield from _configured_groups(layer, group + "/")
 
 
-def _configured(side: Side) -> dict[str, str]:
-    return dict(_configured_groups(side.keras.config or {})) if side.keras and not side.has_early_groups else {}
+def _configured(holder: VariableSet) -> dict[str, str]:
+    return dict(_configured_groups(holder.keras.config or {})) if holder.keras and not holder.has_early_groups else {}
 
 
-def _of_groups(side: Side, like: Sequence[Layer]) -> list[Layer]:
-    assert side.keras
-    configured = _configured(side)
-    names = {layer.group: layer.name for layer in side.keras.layers} | configured | {"": TOP_LEVEL}
+def _of_groups(holder: VariableSet, like: Sequence[WeightedLayer]) -> list[WeightedLayer]:
+    assert holder.keras
+    configured = _configured(holder)
+    names = {layer.group: layer.name for layer in holder.keras.layers} | configured | {"": TOP_LEVEL}
     position = {group: number for number, group in enumerate(configured)}
 
     def order(group: str) -> tuple[list[int], list[tuple[str, int]]]:
@@ -104,12 +108,14 @@ def _of_groups(side: Side, like: Sequence[Layer]) -> list[Layer]:
         return [position[home] for home in homes if home in position], natural("/".join(parts))
 
     held: dict[str, list[Tensor]] = defaultdict(list)
-    for layer in sorted(side.keras.layers, key=lambda layer: order(layer.group)):
+    for layer in sorted(holder.keras.layers, key=lambda layer: order(layer.group)):
         top = _LISTED_LAYER.match(layer.group)
-        weights = (side.variables[key] for key in layer.weights if key in side.variables)
+        weights = (holder.variables[key] for key in layer.weights if key in holder.variables)
         held[top[0] if top else ""] += filter(is_essential, weights)
     found = [
-        (group, Layer(names.get(group, group), _trained_first(weights))) for group, weights in held.items() if weights
+        (group, WeightedLayer(names.get(group, group), _trained_first(weights)))
+        for group, weights in held.items()
+        if weights
     ]
     if not configured:
         wanted = [Counter(layer.shapes) for layer in like]

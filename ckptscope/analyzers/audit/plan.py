@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from ckptscope.analyzers.audit.result import Mechanism, Problem, Verdict
-from ckptscope.analyzers.audit.side import ANY_SHAPE, Side
+from ckptscope.analyzers.audit.variable_set import ANY_SHAPE, VariableSet
 from ckptscope.model import wording
 from ckptscope.model.object_graph import readable_key
 from ckptscope.model.tensor import Tensor
@@ -15,21 +15,21 @@ from ckptscope.model.tensor import Tensor
 Refusal = Literal["layer_count", "legacy_optimizer", "nothing_matched", "format", "damage"]
 
 
-class Outcome(NamedTuple):
+class RestoreOutcome(NamedTuple):
     verdict: Verdict
     source: str | None = None  # the saved key that the loader reaches for, whether or not it fits
     problem: Problem | None = None
 
 
-_ABSENT = Outcome("not_restored", None, "absent")
+_ABSENT = RestoreOutcome("not_restored", None, "absent")
 
 
 @dataclass(eq=False)
-class Plan:
-    saved: Side
-    model: Side
+class RestorePlan:
+    saved: VariableSet
+    model: VariableSet
     mechanism: Mechanism
-    outcomes: dict[str, Outcome] = field(init=False)
+    outcomes: dict[str, RestoreOutcome] = field(init=False)
     raises: str | None = None  # the first thing that would stop the real restore
     refusal: Refusal | None = None  # why the file is refused as a whole
     bound: dict[int, int] = field(default_factory=dict)  # saved node to model node
@@ -45,25 +45,25 @@ class Plan:
         """Records one assignment and says whether it succeeds. With `skips`, a misfit is passed over."""
         problem = _misfit(target, source, casts)
         if problem == "shape" and target.name in self.model.resources:
-            self.outcomes[target.name] = Outcome("error", source.name, problem)
+            self.outcomes[target.name] = RestoreOutcome("error", source.name, problem)
             self.forced.add(target.name)
         elif problem:
             self.reject([target], problem, source.name, skips=skips and problem != "unreadable")
         else:
-            self.outcomes[target.name] = Outcome("restored", source.name)
+            self.outcomes[target.name] = RestoreOutcome("restored", source.name)
         return problem is None
 
     def reject(
         self, targets: Iterable[Tensor], problem: Problem, source: str | None = None, *, skips: bool = False
     ) -> None:
         for target in targets:
-            self.outcomes[target.name] = Outcome("not_restored" if skips else "error", source, problem)
+            self.outcomes[target.name] = RestoreOutcome("not_restored" if skips else "error", source, problem)
             if not skips and not self.raises:
                 self.raises = f"{readable_key(target.name)}: {self.reason(target.name)}"
 
     def refuse(self, refusal: Refusal, why: str) -> None:
         self.refusal, self.raises = refusal, why
-        self.outcomes = dict.fromkeys(self.outcomes, Outcome("error", None, "refused"))
+        self.outcomes = dict.fromkeys(self.outcomes, RestoreOutcome("error", None, "refused"))
 
     def reason(self, key: str) -> str | None:
         _, source, problem = self.outcomes[key]
@@ -112,3 +112,6 @@ def _misfit(target: Tensor, source: Tensor, casts: bool) -> Problem | None:
         return "shape"
     is_cut = any(piece.length and piece.offset + piece.length > piece.file.size for piece in source.pieces)
     return "unreadable" if is_cut else None
+
+
+Plan, Outcome = RestorePlan, RestoreOutcome  # until its users have moved

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 
 from ckptscope.analyzers.audit.causes.cause import rewrite
 from ckptscope.analyzers.audit.causes.renames import change
-from ckptscope.analyzers.audit.plan import Plan
+from ckptscope.analyzers.audit.plan import RestorePlan
 from ckptscope.analyzers.audit.result import Rename
 
 _MOST_SPELLED_OUT = 4
 
 
-def _prefix_rule(plan: Plan, renames: Sequence[Rename]) -> str | None:
+def _prefix_rule(plan: RestorePlan, renames: Sequence[Rename]) -> str | None:
     """One `OLD=NEW` for the start of a key, if it gives exactly these renames and spares all else that is restored."""
     old, new = renames[0].from_.split("/"), renames[0].to.split("/")
     start, was, now = change(old, new)
@@ -27,7 +27,7 @@ def _prefix_rule(plan: Plan, renames: Sequence[Rename]) -> str | None:
     return f"^{re.escape(before)}={after}"
 
 
-def rename_fix(plan: Plan, renames: Sequence[Rename], map_file: str | None) -> str:
+def rename_fix(plan: RestorePlan, renames: Sequence[Rename], map_file: str | None) -> str:
     path = plan.saved.path
     if map_file:
         return rewrite(path, "renamed", "--rename-map", map_file)

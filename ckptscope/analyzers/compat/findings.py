@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from ckptscope.analyzers.compat.blocker import Blocker
+from ckptscope.findings import codes
+from ckptscope.findings.code import named
 from ckptscope.model import wording
 from ckptscope.model.finding import Finding, Severity
 from ckptscope.releases import Release
@@ -21,11 +23,13 @@ def blocker_findings(path: str, blockers: Sequence[Blocker], target: Release | N
         if rest := members[_MOST_MESSAGES:]:
             sentences.append(f"Likewise {wording.listed(dict.fromkeys(blocker.subject for blocker in rest))}.")
         fix = _rewrite_command(path, members, blockers, target)
-        if fix and code == "device-pin":
+        if fix and code == codes.DEVICE_PIN:
             sentences.append(way_out)
         subjects = tuple(dict.fromkeys(node for blocker in members for node in blocker.nodes))
         severity: Severity = "error" if fail and answer == "no" else "warning"
-        yield Finding(code, severity, " ".join(sentences).strip(), subjects, fix or way_out or None)
+        yield named(code).saying(
+            " ".join(sentences).strip(), subjects, fix or way_out, severity=severity, blockers=members
+        )
 
 
 def _rewrite_command(
@@ -37,7 +41,7 @@ def _rewrite_command(
         return None
     remaining = [blocker for blocker in everything if blocker.answer == "no" and not blocker.rewrite]
     if "--target-tf" not in flags:
-        if any(blocker.code in ("no-cpu-kernel", "channels-first", "incomplete") for blocker in remaining):
+        if any(blocker.code in (codes.NO_CPU_KERNEL, codes.CHANNELS_FIRST, codes.INCOMPLETE) for blocker in remaining):
             return None
         return wording.command("rewrite", path, "--cpu", "-o", wording.output_beside(path, "cpu"))
     if remaining or target is None:

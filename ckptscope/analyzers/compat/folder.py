@@ -9,6 +9,7 @@ from ckptscope.analyzers.compat.result import ArtifactVerdicts, Compatibility, V
 from ckptscope.analyzers.compat.target import Target
 from ckptscope.analyzers.compat.verdicts import check_compatibility, describe_consumer
 from ckptscope.errors import CkptscopeError, PathError, UnsupportedError
+from ckptscope.findings.code import named
 from ckptscope.model.finding import Analysis, Finding
 from ckptscope.model.progress import Progress
 from ckptscope.model.wording import counted, listed
@@ -34,7 +35,7 @@ def check_folder(root: str, target: Target, source: Release | None, progress: Pr
             unchecked.append(str(error))
             continue
         except CkptscopeError as error:
-            findings.append((location.path, Finding(error.code, "error", error.cause)))
+            findings.append((location.path, named(error.code).saying(error.cause, severity="error")))
             continue
         result = analysis.result
         producer = result.producer.phrase if result.producer else ""
@@ -54,8 +55,8 @@ def check_folder(root: str, target: Target, source: Release | None, progress: Pr
 
 def _worst(each: Iterable[Verdicts | None]) -> Verdicts:
     answers: dict[Use, Answer] = {}
-    for verdicts in each:
-        for use, answer in verdicts.by_use().items() if verdicts else ():
+    for verdicts in filter(None, each):
+        for use, answer in verdicts.by_use().items():
             answers[use] = worst((answer, answers.get(use, "yes")))
     return Verdicts(**answers)
 

@@ -8,6 +8,7 @@ from typing import Any
 from ckptscope.analyzers.compat.blocker import EXAMPLES, Blocker
 from ckptscope.analyzers.compat.keras_config import MODELS, Mention
 from ckptscope.analyzers.compat.keras_saved import SavedKeras
+from ckptscope.findings import codes
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.keras import child_layers
 from ckptscope.model.wording import command
@@ -31,7 +32,7 @@ _SAVE_AS_HDF5 = "Load it in the release that wrote it, and save it as .h5."
 
 
 def _refusal(message: str, way_out: str, first: Release | None = None) -> Blocker:
-    return Blocker("keras-format", "no", message, way_out, first_release=str(first) if first else None)
+    return Blocker(codes.KERAS_FORMAT, "no", message, way_out, first_release=str(first) if first else None)
 
 
 def container_blocker(saved: SavedKeras, keras: Keras) -> Blocker | None:
@@ -148,4 +149,4 @@ def weights_file_blockers(artifact: Artifact, keras: Keras) -> Iterator[Blocker]
         message = "load_weights reads this layout, but the file holds no model: the outcome depends on your code."
         audit = command("audit", artifact.path, "--against", "FRESH")
         way_out = f"Run {audit}, where FRESH holds the weights of the newly built model in the target release."
-        yield Blocker("weights-only", "unknown", message, way_out)
+        yield Blocker(codes.WEIGHTS_ONLY, "unknown", message, way_out)

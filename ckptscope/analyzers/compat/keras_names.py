@@ -8,6 +8,7 @@ from typing import Any
 from ckptscope.analyzers.compat.blocker import Answer, Blocker, describe_kerases
 from ckptscope.analyzers.compat.keras_config import MODELS, Mention
 from ckptscope.analyzers.compat.keras_saved import SavedKeras
+from ckptscope.findings import codes
 from ckptscope.releases import KERAS_3, Keras, KerasClass, Release, all_kerases
 
 FIRST_WITH_POLICIES = Release(2, 1)
@@ -95,7 +96,7 @@ def _unknown(mention: Mention, saved: SavedKeras) -> Blocker:
     what = "class" if mention.kind in ("other", "policy") else mention.kind
     if not any(_is_known(mention, saved, keras) for keras in all_kerases()):
         message = f"The {what} {mention.name} is in no Keras in the tables, so it is your own or a library's."
-        return found(mention, "custom-object", "no", message, "Pass it to load_model in custom_objects.")
+        return found(mention, codes.CUSTOM_OBJECT, "no", message, "Pass it to load_model in custom_objects.")
     if saved.container == "hdf5" and not mention.module and not mention.in_model and what in ("layer", "schedule"):
         what = f"wrapped {what}"
     path = f"{mention.module}." if mention.module and saved.names_by_path else ""
@@ -103,7 +104,7 @@ def _unknown(mention: Mention, saved: SavedKeras) -> Blocker:
     flag = (
         "--target-tf" if mention.name == "Functional" and saved.container == "hdf5" and not saved.is_keras_3 else None
     )
-    return _lacking(mention, "unknown-class", message, lambda keras: _is_known(mention, saved, keras), rewrite=flag)
+    return _lacking(mention, codes.UNKNOWN_CLASS, message, lambda keras: _is_known(mention, saved, keras), rewrite=flag)
 
 
 def _takes(mention: Mention, argument: str, container: str, keras: Keras) -> bool:
@@ -132,7 +133,8 @@ def _arguments(mention: Mention, known: KerasClass, saved: SavedKeras, keras: Ke
     for argument in known.required:
         if argument not in mention.arguments:
             yield _lacking(
-                mention, "missing-argument", f"{mention.name} has no default for {argument}, which the file leaves out",
+                mention, codes.MISSING_ARGUMENT,
+                f"{mention.name} has no default for {argument}, which the file leaves out",
                 lambda other, argument=argument: (  # type: ignore[misc]
                     (there := _find_class(mention, saved.container, other)) and argument not in there.required
                 ),
@@ -143,7 +145,7 @@ def _arguments(mention: Mention, known: KerasClass, saved: SavedKeras, keras: Ke
 def _unknown_argument(mention: Mention, argument: str, container: str) -> Blocker:
     message = f"{mention.name} does not take the argument {argument}"
     return _lacking(
-        mention, "unknown-argument", message, lambda k: _takes(mention, argument, container, k), attribute=argument
+        mention, codes.UNKNOWN_ARGUMENT, message, lambda k: _takes(mention, argument, container, k), attribute=argument
     )
 
 
@@ -164,7 +166,7 @@ def _changed_meaning(mention: Mention, saved: SavedKeras, keras: Keras) -> Itera
         message = f"The activation {mention.name} changed its formula: the model loads, and gives other numbers."
         yield found(
             mention,
-            "changed-meaning",
+            codes.CHANGED_MEANING,
             "no",
             message,
             "Pass the old formula in custom_objects, or stay with the writer's generation of Keras.",
@@ -183,6 +185,6 @@ def _bytecode(mention: Mention, saved: SavedKeras, keras: Keras) -> Blocker:
     if keras.release >= since:
         message = "A Lambda layer holds Python bytecode, which this Keras refuses by default."
         way_out = "If you trust the file, load it with safe_mode=False in the Python version that wrote it."
-        return found(mention, "lambda-bytecode", "no", message, way_out)
+        return found(mention, codes.LAMBDA_BYTECODE, "no", message, way_out)
     message = "A Lambda layer holds Python bytecode, which runs only in the minor version of Python that wrote it."
-    return found(mention, "lambda-bytecode", "unknown", message, f"Use that Python. {_LOAD_WEIGHTS}")
+    return found(mention, codes.LAMBDA_BYTECODE, "unknown", message, f"Use that Python. {_LOAD_WEIGHTS}")

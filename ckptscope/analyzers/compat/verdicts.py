@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from ckptscope.analyzers.compat import cautions
 from ckptscope.analyzers.compat.blocker import Blocker, Use, describe_kerases, verdict, worst
 from ckptscope.analyzers.compat.findings import blocker_findings
-from ckptscope.analyzers.compat.judge import Judge, Rulings
 from ckptscope.analyzers.compat.ranges import edges_of, ranges_of, releases_with
+from ckptscope.analyzers.compat.release_check import BlockersByUse, ReleaseCheck
 from ckptscope.analyzers.compat.result import USE_NAMES, Compatibility, Consumer, Product, Verdicts
 from ckptscope.analyzers.compat.target import Target
 from ckptscope.analyzers.compat.writer import Writer, bound_writer, stated_writer
 from ckptscope.errors import UnsupportedError
+from ckptscope.findings import codes
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Analysis, Finding
 from ckptscope.model.wording import listed
@@ -24,36 +25,36 @@ def check_compatibility(
 ) -> Analysis[Compatibility]:
     """`source` is the writer, where the user knows it. Raises UnsupportedError if the artifact holds no model."""
     target = target or Target()
-    judge = Judge(artifact, target)
-    if not judge.uses:
+    check = ReleaseCheck(artifact, target)
+    if not check.uses:
         raise UnsupportedError(artifact.path, "holds no checkpoint, graph or Keras model for a release to load")
-    if target.keras and not target.tensorflow and "keras" not in judge.uses:
+    if target.keras and not target.tensorflow and "keras" not in check.uses:
         raise UnsupportedError(artifact.path, "is not a Keras model; name a TensorFlow release with --target-tf")
     found = bound_writer(artifact)
     writer = stated_writer(source, found) if source else found
-    rulings = {release: judge.of_tensorflow(release) for release in tensorflow_releases()}
-    releases = {str(release): _verdicts(ruling) for release, ruling in rulings.items()}
-    series = _series(judge, rulings)
+    by_release = {release: check.of_tensorflow(release) for release in tensorflow_releases()}
+    releases = {str(release): _verdicts(blockers) for release, blockers in by_release.items()}
+    series = _series(check, by_release)
     answers = {key: {release: verdict(blockers) for release, blockers in one.items()} for key, one in series.items()}
 
-    at_target = judge.of_target()
+    at_target = check.of_target()
     verdicts = _verdicts(at_target) if target.is_set else None
-    blockers = tuple(blocker for ruling in at_target.values() for blocker in ruling)
+    blockers = tuple(blocker for blockers in at_target.values() for blocker in blockers)
     if verdicts:
         # `rewrite` aims at the Keras that goes with a TensorFlow release, and at no other.
         is_usual = not verdicts.keras or target.known_keras == Target(target.tensorflow).known_keras
         findings = [*blocker_findings(artifact.path, blockers, target.tensorflow if is_usual else None, fail=True)]
-        findings += _tf_keras_advice(judge, target, verdicts)
+        findings += _tf_keras_advice(check, target, verdicts)
         findings += cautions.direction(writer, target) if verdict(blockers) != "no" else ()
         releases |= {str(target.tensorflow): verdicts} if target.tensorflow else {}
     else:
-        findings = [*blocker_findings(artifact.path, _everywhere(rulings), None, fail=False)]
+        findings = [*blocker_findings(artifact.path, _everywhere(by_release), None, fail=False)]
     findings += cautions.contradiction(found, source) if source else ()
     findings += cautions.restore_cautions(artifact, target)
 
     home = Release.of(writer.oldest or writer.newest)
     result = Compatibility(
-        _target_summary(verdicts, writer, target) if verdicts else _range_summary(releases, judge.uses, writer),
+        _target_summary(verdicts, writer, target) if verdicts else _range_summary(releases, check.uses, writer),
         writer,
         describe_consumer(target),
         releases,
@@ -80,36 +81,41 @@ def describe_consumer(target: Target) -> Consumer:
     return Consumer(phrase, tensorflow, keras, target.gpu, target.v1_loader)
 
 
-def _verdicts(rulings: Rulings) -> Verdicts:
-    return Verdicts(**{use: verdict(blockers) for use, blockers in rulings.items()})
+def _verdicts(by_release: BlockersByUse) -> Verdicts:
+    return Verdicts(**{use: verdict(blockers) for use, blockers in by_release.items()})
 
 
-def _series(judge: Judge, rulings: dict[Release, Rulings]) -> _Series:
-    series: _Series = {(use, "TensorFlow"): {r: ruling[use] for r, ruling in rulings.items()} for use in judge.uses}
-    for known in all_kerases() if "keras" in judge.uses else ():
+def _series(check: ReleaseCheck, by_release: dict[Release, BlockersByUse]) -> _Series:
+    series: _Series = {
+        (use, "TensorFlow"): {r: blockers[use] for r, blockers in by_release.items()} for use in check.uses
+    }
+    if "keras" not in check.uses:
+        return series
+    for known in all_kerases():
         if known.package != "tf.keras":
             product: Product = "Keras" if known.release >= KERAS_3 else "tf_keras"
-            series.setdefault(("keras", product), {})[known.release] = judge.of_keras(known)
+            series.setdefault(("keras", product), {})[known.release] = check.of_keras(known)
     return series
 
 
-def _everywhere(rulings: dict[Release, Rulings]) -> list[Blocker]:
+def _everywhere(by_release: dict[Release, BlockersByUse]) -> list[Blocker]:
     """The causes that no choice of release gets around, as the newest release meets them."""
-    each = [[blocker for blockers in ruling.values() for blocker in blockers] for ruling in rulings.values()]
+    each = [[blocker for blockers in blockers.values() for blocker in blockers] for blockers in by_release.values()]
     shared = set.intersection(*({(blocker.code, blocker.op) for blocker in blockers} for blockers in each))
     # The readers have already said which file is damaged.
-    return [blocker for blocker in each[-1] if (blocker.code, blocker.op) in shared and blocker.code != "incomplete"]
+    return [
+        blocker for blocker in each[-1] if (blocker.code, blocker.op) in shared and blocker.code != codes.INCOMPLETE
+    ]
 
 
-def _tf_keras_advice(judge: Judge, target: Target, verdicts: Verdicts) -> Iterator[Finding]:
+def _tf_keras_advice(check: ReleaseCheck, target: Target, verdicts: Verdicts) -> Iterator[Finding]:
     consumer = target.known_keras
     if verdicts.keras != "no" or consumer is None or consumer.release < KERAS_3:
         return
     packaged = [k for k in all_kerases() if k.package == "tf_keras" and target.tensorflow in (None, k.release)]
-    if working := [keras for keras in packaged if verdict(judge.of_keras(keras)) == "yes"]:
-        message = f"{describe_kerases(working)}, which is Keras 2 for newer TensorFlow, loads the file."
+    if working := [keras for keras in packaged if verdict(check.of_keras(keras)) == "yes"]:
         fix = f"Install tf_keras=={working[-1].release}.*, and load with tf_keras.models.load_model."
-        yield Finding("use-tf-keras", "note", message, fix=fix)
+        yield codes.USE_TF_KERAS(fix=fix, releases=describe_kerases(working))
 
 
 def _target_summary(verdicts: Verdicts, writer: Writer, target: Target) -> str:

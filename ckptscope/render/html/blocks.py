@@ -19,7 +19,7 @@ class Text(NamedTuple):
     paragraphs: list[str]
 
 
-class Code(NamedTuple):
+class Snippet(NamedTuple):
     title: str
     lines: list[str]
 
@@ -114,7 +114,7 @@ class DamageMap(NamedTuple):
     files: list[MappedFile]
 
 
-Block = Text | Code | Facts | Table | Bars | Treemap | Strip | Charts | DamageMap
+Block = Text | Snippet | Facts | Table | Bars | Treemap | Strip | Charts | DamageMap
 
 
 @dataclass

@@ -6,14 +6,14 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ckptscope.model.finding import SEVERITIES
+from ckptscope.model.fix import kind_of, stored_fix
 from ckptscope.render.html.blocks import Status
 from ckptscope.render.html.loose import Loose
 
 _MOST_SUBJECTS = 200
-_PROGRAMS = ("ckptscope ", "git ", "pip ", "rm ", "mv ")
 
 
-class Shown(NamedTuple):
+class ShownFinding(NamedTuple):
     severity: str
     code: str
     message: str
@@ -22,24 +22,24 @@ class Shown(NamedTuple):
     subject_count: int
 
     @property
-    def is_command(self) -> bool:
-        return self.fix.startswith(_PROGRAMS)
+    def is_runnable(self) -> bool:
+        return kind_of(self.fix) in ("command", "code")
 
 
-def _shown(finding: Loose) -> Shown:
+def _shown(finding: Loose) -> ShownFinding:
     severity, message = finding["severity"].text, finding["message"].text
     subjects = tuple(subject.text for subject in list(finding["subjects"])[:_MOST_SUBJECTS])
-    return Shown(
+    return ShownFinding(
         severity if severity in SEVERITIES else "warning",
         finding["code"].text,
         message,
-        finding["fix"].text,
+        stored_fix(finding["fix"].text, finding["fix_kind"].text) or "",
         () if all(subject in message for subject in subjects) else subjects,
         len(finding["subjects"]),
     )
 
 
-def findings_of(documents: Iterable[Loose], key: str = "findings") -> list[Shown]:
+def findings_of(documents: Iterable[Loose], key: str = "findings") -> list[ShownFinding]:
     """Most severe first, and nothing twice."""
     found = dict.fromkeys(_shown(finding) for document in documents for finding in document[key])
     return [finding for severity in SEVERITIES for finding in found if finding.severity == severity]

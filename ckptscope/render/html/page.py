@@ -14,7 +14,7 @@ import jinja2
 from ckptscope.render.html.blocks import Block, Documents, Section, Strip, Table
 from ckptscope.render.html.findings import findings_of, status_of
 from ckptscope.render.html.loose import Loose
-from ckptscope.render.html.result import Verdict
+from ckptscope.render.html.result import AnswerCard
 from ckptscope.render.html.sections import generic
 
 # In the order of the page. Any other command gets the generic section.
@@ -27,13 +27,13 @@ _KINDS = {"bundle": "checkpoint", "v1_checkpoint": "V1 checkpoint", "saved_model
 class _Part(NamedTuple):
     anchor: str
     section: Section
-    verdict: Verdict
+    verdict: AnswerCard
 
 
 class Rendered(NamedTuple):
     html: str
     commands: tuple[str, ...]
-    verdicts: tuple[Verdict, ...]
+    verdicts: tuple[AnswerCard, ...]
 
 
 def _asset(name: str) -> str:
@@ -87,7 +87,7 @@ def _part(command: str, documents: Documents, most_rows: int | None) -> _Part:
     summary, path = document["result"]["summary"].text, document["path"].text
     # The heading has the whole path.
     summary = summary.replace(path, path.rpartition("/")[2] or path) if others and "/" in path else summary
-    return _Part(module, section, Verdict(command, status_of(document, section.is_good), section.headline, summary))
+    return _Part(module, section, AnswerCard(command, status_of(document, section.is_good), section.headline, summary))
 
 
 def _identity(info: Loose) -> list[str]:

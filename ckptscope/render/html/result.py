@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple
 from ckptscope.render.html.blocks import Status
 
 
-class Verdict(NamedTuple):
+class AnswerCard(NamedTuple):
     """One of the cards at the top of the page."""
 
     command: str
@@ -25,4 +25,4 @@ class WrittenPage:
     output: str
     bytes: int
     commands: tuple[str, ...]  # whose results are on the page
-    verdicts: tuple[Verdict, ...]
+    verdicts: tuple[AnswerCard, ...]

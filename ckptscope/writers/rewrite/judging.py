@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ckptscope.analyzers.compat.blocker import Blocker
-from ckptscope.analyzers.compat.judge import Judge
+from ckptscope.analyzers.compat.release_check import ReleaseCheck
 from ckptscope.analyzers.compat.target import Target
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
@@ -32,7 +32,7 @@ def blockers(draft: Draft, release: Release) -> list[Blocker]:
     """For a process without a GPU, over every meta graph."""
     whole = as_artifact(draft)
     views = [replace(whole, graphs=[graph]) for graph in whole.graphs] or [whole]
-    rulings = (Judge(view, Target(release)).of_target() for view in views)
+    rulings = (ReleaseCheck(view, Target(release)).of_target() for view in views)
     return list(dict.fromkeys(blocker for ruling in rulings for found in ruling.values() for blocker in found))
 
 

@@ -8,7 +8,7 @@ from functools import cache
 import pytest
 
 import ckptscope
-from ckptscope.analyzers.compat.judge import Judge
+from ckptscope.analyzers.compat.release_check import ReleaseCheck
 from ckptscope.analyzers.compat.target import Target
 from ckptscope.releases import Release
 from scripts.compat_trials.score import grade, trials, verdict
@@ -47,7 +47,9 @@ def test_compile_false_is_offered_alone_only_where_it_is_enough():
     offered = []
     for row in (row for row in ROWS if row["action"] == "keras_nocompile"):
         if judged(row["path"]).releases[row["consumer"]].keras == "no":
-            found = Judge(ckptscope.open(COMPAT / row["path"]), Target(Release.parse(row["consumer"]))).of_target()
+            found = ReleaseCheck(
+                ckptscope.open(COMPAT / row["path"]), Target(Release.parse(row["consumer"]))
+            ).of_target()
             if {blocker.way_out for blocker in found["keras"]} == {"Load with compile=False."}:
                 offered.append(row["outcome"])
     assert len(offered) > 10

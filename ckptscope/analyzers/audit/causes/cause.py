@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ckptscope.analyzers.audit.result import Rename
+from ckptscope.findings import code
 from ckptscope.model import wording
 from ckptscope.model.finding import Finding, Severity
 from ckptscope.model.object_graph import readable_key
@@ -27,7 +28,7 @@ class Cause:
     @property
     def finding(self) -> Finding:
         message = f"{self.headline} {self.detail}".strip() if self.repeats_headline else self.detail
-        return Finding(self.code, self.severity, message, self.subjects, self.fix)
+        return code.named(self.code).saying(message, self.subjects, self.fix, severity=self.severity)
 
 
 def keys(tensors: Iterable[Tensor]) -> tuple[str, ...]:

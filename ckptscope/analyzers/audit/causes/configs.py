@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from ckptscope.analyzers.audit.causes.cause import Cause
-from ckptscope.analyzers.audit.plan import Plan
-from ckptscope.analyzers.audit.side import Side
+from ckptscope.analyzers.audit.plan import RestorePlan
+from ckptscope.analyzers.audit.variable_set import VariableSet
 from ckptscope.errors import CkptscopeError
+from ckptscope.findings import codes
 from ckptscope.formats.json_file import parse_object
 from ckptscope.formats.limits import MAX_SIDE_FILE_BYTES
 from ckptscope.model import wording
@@ -34,30 +35,31 @@ _WITHOUT_EFFECT = (
 _MODEL_CLASSES = {"Model", "Functional", "Sequential"}
 
 
-def _stored_config(side: Side, number: int) -> tuple[str, Config] | None:
-    assert side.graph
-    for attribute in side.graph.nodes[number].attributes:
-        tensor = side.configs.get(attribute.key) if attribute.name == OBJECT_CONFIG else None
+def _stored_config(holder: VariableSet, number: int) -> tuple[str, Config] | None:
+    assert holder.graph
+    for attribute in holder.graph.nodes[number].attributes:
+        tensor = holder.configs.get(attribute.key) if attribute.name == OBJECT_CONFIG else None
         if tensor and tensor.nbytes <= MAX_SIDE_FILE_BYTES:
             try:
-                config = parse_object(b"".join(tensor.strings()), side.path, "a config")
+                config = parse_object(b"".join(tensor.strings()), holder.path, "a config")
             except CkptscopeError:
                 return None
             return readable_key(attribute.key.rpartition(ATTRIBUTES)[0] + ATTRIBUTES).rstrip("/") or "the model", config
     return None
 
 
-def _layer_pairs(plan: Plan) -> Iterator[tuple[str, Config, Config]]:
-    for giver, receiver in plan.bound.items() if plan.saved.configs and plan.model.configs else ():
-        if (old := _stored_config(plan.saved, giver)) and (new := _stored_config(plan.model, receiver)):
-            yield new[0], old[1], new[1]
+def _layer_pairs(plan: RestorePlan) -> Iterator[tuple[str, Config, Config]]:
+    if plan.saved.configs and plan.model.configs:
+        for giver, receiver in plan.bound.items():
+            if (old := _stored_config(plan.saved, giver)) and (new := _stored_config(plan.model, receiver)):
+                yield new[0], old[1], new[1]
     saved, model = (
         [
             layer
-            for layer in iter_layers((side.keras and side.keras.config) or {})
+            for layer in iter_layers((holder.keras and holder.keras.config) or {})
             if layer.get("class_name") != "InputLayer"
         ]
-        for side in (plan.saved, plan.model)
+        for holder in (plan.saved, plan.model)
     )
     if len(saved) == len(model) and plan.mechanism != "layer_name":
         yield from ((_name(new), old, new) for old, new in zip(saved, model, strict=True))
@@ -97,14 +99,14 @@ def _changes(old: Config, new: Config) -> Iterator[str]:
                 yield f"{name} is {json.dumps(a)[:60]} in the checkpoint and {json.dumps(b)[:60]} in the model"
 
 
-def differing(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
+def differing(plan: RestorePlan, missed: list[Tensor]) -> Iterator[Cause]:
     places: dict[str, list[str]] = {}
     for where, old, new in () if plan.refusal else _layer_pairs(plan):
         for change in _changes(old, new):
             places.setdefault(change, []).append(where)
     if places:
         yield Cause(
-            "config-differs",
+            codes.CONFIG_DIFFERS,
             f"A stored setting differs: {next(iter(places))}.",
             f"That is in {wording.listed(next(iter(places.values())))}."
             + "".join(f" In {wording.listed(at, 2)}, {change}." for change, at in list(places.items())[1:4])

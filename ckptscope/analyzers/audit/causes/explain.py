@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable
 
 from ckptscope.analyzers.audit.causes import configs, cudnn, duplicates, generations, renames, shapes, shifts
 from ckptscope.analyzers.audit.causes.cause import Cause
-from ckptscope.analyzers.audit.plan import Plan
+from ckptscope.analyzers.audit.plan import RestorePlan
 from ckptscope.model.tensor import Tensor
 
 # Each is given the missed variables that none before it has explained.
-_EXPLAINERS: tuple[Callable[[Plan, list[Tensor]], Iterable[Cause]], ...] = (
+_EXPLAINERS: tuple[Callable[[RestorePlan, list[Tensor]], Iterable[Cause]], ...] = (
     generations.of_optimizer,
     generations.of_format,
     cudnn.other_layer,
@@ -25,7 +25,7 @@ _EXPLAINERS: tuple[Callable[[Plan, list[Tensor]], Iterable[Cause]], ...] = (
 )
 
 
-def explain(plan: Plan) -> list[Cause]:
+def explain(plan: RestorePlan) -> list[Cause]:
     causes: list[Cause] = []
     left = plan.missed
     if plan.refusal == "damage":

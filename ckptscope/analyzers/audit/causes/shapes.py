@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ckptscope.analyzers.audit.causes.cause import Cause, keys, named
-from ckptscope.analyzers.audit.plan import Plan
-from ckptscope.analyzers.audit.side import is_essential
+from ckptscope.analyzers.audit.plan import RestorePlan
+from ckptscope.analyzers.audit.variable_set import is_essential
+from ckptscope.findings import codes
 from ckptscope.formats.dtypes import Shape
 from ckptscope.model import wording
 from ckptscope.model.tensor import Tensor
@@ -14,7 +15,7 @@ from ckptscope.model.tensor import Tensor
 Misfit = tuple[Tensor, Shape]  # the saved variable, and the shape that the model has
 
 
-def misfits(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
+def misfits(plan: RestorePlan, missed: list[Tensor]) -> Iterator[Cause]:
     def with_sources(problem: str) -> list[tuple[Tensor, Tensor]]:
         outcomes = ((target, plan.outcomes[target.name]) for target in missed)
         return [
@@ -31,7 +32,7 @@ def misfits(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
     uneven = [tensor for tensor in missed if plan.outcomes[tensor.name].problem == "count" and is_essential(tensor)]
     if uneven:
         yield Cause(
-            "variable-count-differs",
+            codes.VARIABLE_COUNT_DIFFERS,
             "A layer has another number of variables than the saved one in its place.",
             f"That concerns {named(uneven)}. The layer is of another class, or an argument such as use_bias differs.",
             keys(uneven),
@@ -42,7 +43,7 @@ def misfits(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
 def dtype_cause(pairs: Sequence[tuple[Tensor, str]], subjects: tuple[str, ...]) -> Cause:
     changes = dict.fromkeys(f"{source.dtype} in the checkpoint and {dtype} in the model" for source, dtype in pairs)
     return Cause(
-        "dtype-differs",
+        codes.DTYPE_DIFFERS,
         f"A dtype differs: {wording.listed(changes, 2)}.",
         f"That concerns {named(source for source, _ in pairs)}. TensorFlow never casts as it restores.",
         subjects,
@@ -87,11 +88,11 @@ def shape_cause(pairs: Sequence[Misfit], subjects: tuple[str, ...]) -> Cause:
         was = len(pairs[0][0].shape) == 2
         headline = f"The GRU was saved with reset_after={was}, and the model has reset_after={not was}."
         detail = f"{evidence} The default became True in TensorFlow 2.0."
-        return Cause("gru-reset-after", headline, detail, subjects, f"Build the GRU with reset_after={was}.")
+        return Cause(codes.GRU_RESET_AFTER, headline, detail, subjects, f"Build the GRU with reset_after={was}.")
     if dimension := _shared_dimension(pairs):
         old, new = dimension
         return Cause(
-            "dimension-changed",
+            codes.DIMENSION_CHANGED,
             f"One dimension is {old} in the checkpoint and {new} in the model.",
             evidence + _meaning(pairs, old),
             subjects,
@@ -106,5 +107,5 @@ def shape_cause(pairs: Sequence[Misfit], subjects: tuple[str, ...]) -> Cause:
         else "Shapes differ, and no one size explains it."
     )
     return Cause(
-        "shapes-differ", headline, evidence, subjects, "Build the model with the settings that it was trained with."
+        codes.SHAPES_DIFFER, headline, evidence, subjects, "Build the model with the settings that it was trained with."
     )

@@ -7,9 +7,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from ckptscope.analyzers.audit.causes.cause import Cause, keys
-from ckptscope.analyzers.audit.layers import Layer, layers_of
-from ckptscope.analyzers.audit.plan import Plan
-from ckptscope.analyzers.audit.side import Side, is_essential, natural, unnumbered
+from ckptscope.analyzers.audit.layers import WeightedLayer, layers_of
+from ckptscope.analyzers.audit.plan import RestorePlan
+from ckptscope.analyzers.audit.variable_set import VariableSet, is_essential, natural, unnumbered
+from ckptscope.findings import codes
 from ckptscope.model import wording
 from ckptscope.model.object_graph import readable_key
 from ckptscope.model.tensor import Tensor
@@ -19,34 +20,39 @@ _FIX = "Load the checkpoint into the model as it was saved, and copy the weights
 _ADVICE = "Name the layers, and hold them in attributes or load by name, so that no weight depends on a position."
 
 
-def _stack(side: Side) -> list[Layer]:
+def _stack(holder: VariableSet) -> list[WeightedLayer]:
     """The layers that are found by their position, in order."""
-    if side.layout == "named":
-        return layers_of(side)
+    if holder.layout == "named":
+        return layers_of(holder)
     held = defaultdict(list)
-    for key, tensor in side.variables.items():
-        if side.layout == "positional":
+    for key, tensor in holder.variables.items():
+        if holder.layout == "positional":
             place = key.rpartition("vars/")[0] if "layers/" in key else None
         else:
-            place = match[0] if side.graph and (match := _POSITION.match(readable_key(key))) else None
+            place = match[0] if holder.graph and (match := _POSITION.match(readable_key(key))) else None
         if place and is_essential(tensor):
             held[place].append(tensor)
-    return [Layer(_scope(side.own_names[held[place][0].name]), held[place]) for place in sorted(held, key=natural)]
+    return [
+        WeightedLayer(_scope(holder.own_names[held[place][0].name]), held[place]) for place in sorted(held, key=natural)
+    ]
 
 
 def _scope(name: str) -> str:
     return name.rpartition("/")[0] or name
 
 
-def _comparable_names(plan: Plan) -> list[dict[str, str]]:
+def _comparable_names(plan: RestorePlan) -> list[dict[str, str]]:
     """For each side, its weights' own names, without what Keras adds for the models that were built before."""
     # In an .h5 file, the generations of Keras agree only on the layer and on the weight's last name.
     is_mixed = plan.mechanism == "layer_order" and plan.saved.keras_generation != plan.model.keras_generation
 
-    def paths_of(side: Side) -> dict[str, list[str]]:
-        paths = {key: side.own_names[key].split("/") for key, tensor in side.variables.items() if is_essential(tensor)}
-        for layer in layers_of(side) if is_mixed else ():
-            paths.update({w.name: [layer.name, paths[w.name][-1]] for w in layer.weights if w.name in paths})
+    def paths_of(holder: VariableSet) -> dict[str, list[str]]:
+        paths = {
+            key: holder.own_names[key].split("/") for key, tensor in holder.variables.items() if is_essential(tensor)
+        }
+        if is_mixed:
+            for layer in layers_of(holder):
+                paths.update({w.name: [layer.name, paths[w.name][-1]] for w in layer.weights if w.name in paths})
         return paths
 
     sides = [paths_of(plan.saved), paths_of(plan.model)]
@@ -77,13 +83,13 @@ def _unique(names: dict[str, str]) -> dict[str, str]:
     return {name: key for key, name in names.items() if uses[name] == 1}
 
 
-def _strays(plan: Plan) -> dict[str, str]:
+def _strays(plan: RestorePlan) -> dict[str, str]:
     """The variables that get another's value, each with that saved key.
 
     The sign is a name: the value's namesake is elsewhere in the model, or the variable's elsewhere in the checkpoint.
     """
     saved, model = plan.saved, plan.model
-    if any(side.layout == "positional" and side.keras_generation != 3 for side in (saved, model)):
+    if any(holder.layout == "positional" and holder.keras_generation != 3 for holder in (saved, model)):
         return {}  # only Keras 3 stores the layers' names in that layout
     suspects = {
         key: source
@@ -111,7 +117,7 @@ def _strays(plan: Plan) -> dict[str, str]:
     }
 
 
-def _extra(short: Sequence[Layer], long: Sequence[Layer]) -> list[Layer] | None:
+def _extra(short: Sequence[WeightedLayer], long: Sequence[WeightedLayer]) -> list[WeightedLayer] | None:
     """The layers without which `long` has the shapes of `short`. None if there are no such."""
     known = {layer.name for layer in short}
     by_name = [layer for layer in long if layer.name in known]
@@ -126,7 +132,7 @@ def _extra(short: Sequence[Layer], long: Sequence[Layer]) -> list[Layer] | None:
     return extra if matched == len(short) else None
 
 
-def _difference(plan: Plan) -> tuple[list[Layer], list[Layer], list[Layer]]:
+def _difference(plan: RestorePlan) -> tuple[list[WeightedLayer], list[WeightedLayer], list[WeightedLayer]]:
     """The longer stack, its extra layers if the model has them, and its extra layers if the checkpoint has them."""
     saved = _stack(plan.saved) if plan.mechanism != "layer_order" else layers_of(plan.saved)
     model = _stack(plan.model) if plan.mechanism != "layer_order" else layers_of(plan.model, saved)
@@ -137,7 +143,7 @@ def _difference(plan: Plan) -> tuple[list[Layer], list[Layer], list[Layer]]:
     return saved, [], _extra(model, saved) or []
 
 
-def _event(added: list[Layer], removed: list[Layer]) -> str:
+def _event(added: list[WeightedLayer], removed: list[WeightedLayer]) -> str:
     names = wording.listed(layer.name for layer in added or removed)
     count = wording.counted(len(added or removed), "layer")
     return (
@@ -147,7 +153,7 @@ def _event(added: list[Layer], removed: list[Layer]) -> str:
     )
 
 
-def moved_layers(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
+def moved_layers(plan: RestorePlan, missed: list[Tensor]) -> Iterator[Cause]:
     if plan.mechanism in ("name", "layer_name") or plan.refusal not in (None, "layer_count"):
         return
     strays = _strays(plan)
@@ -158,7 +164,11 @@ def moved_layers(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
         headline = f"{_event(added, removed)}." if added or removed else "The model and the file have different layers."
         fix = "Load with by_name=True, or load into the model as it was saved. --by-name shows what that would restore."
         yield Cause(
-            "layer-count-differs", headline, "Loading by order needs the same number on both sides.", keys(missed), fix
+            codes.LAYER_COUNT_DIFFERS,
+            headline,
+            "Loading by order needs the same number on both sides.",
+            keys(missed),
+            fix,
         )
         return
     # After a layer that is extra in the middle, every later one is out of step, whatever the names say.
@@ -183,7 +193,7 @@ def moved_layers(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
         f"{_event(added, removed)}, which shifts" if extra else "Layers have changed their positions, which moves"
     )
     yield Cause(
-        "shifted-weights",
+        codes.SHIFTED_WEIGHTS,
         f"{headline} weights into the wrong layers.",
         f"{detail} This loader goes by position, and ignores names.",
         tuple(involved),
@@ -193,7 +203,7 @@ def moved_layers(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
     )
 
 
-def added_layers(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
+def added_layers(plan: RestorePlan, missed: list[Tensor]) -> Iterator[Cause]:
     if plan.mechanism == "name" or plan.refusal or not missed:
         return
     stack, added, _ = _difference(plan)
@@ -204,4 +214,4 @@ def added_layers(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
             "If it was inserted before a layer of the same shape, it gets that one's weights; the files cannot tell."
         )
         fix = "Train the new layers, and accept them with --ignore PATTERN."
-        yield Cause("layer-added", f"{_event(added, [])}.", detail if alike else "", subjects, fix)
+        yield Cause(codes.LAYER_ADDED, f"{_event(added, [])}.", detail if alike else "", subjects, fix)

@@ -8,14 +8,15 @@ from ckptscope.analyzers.audit.causes.cause import Cause, keys, named
 from ckptscope.analyzers.audit.causes.generations import KEEP_LEGACY, drop_optimizer, has_slot_records
 from ckptscope.analyzers.audit.declared import declared_side
 from ckptscope.analyzers.audit.loaders.choose import plan_restore
-from ckptscope.analyzers.audit.side import Side, is_essential
+from ckptscope.analyzers.audit.variable_set import VariableSet, is_essential
+from ckptscope.findings import codes
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.object_graph import readable_key
 from ckptscope.model.saver import save_ops
 
 
-def own_graph(artifact: Artifact, saved: Side) -> Iterator[Cause]:
+def own_graph(artifact: Artifact, saved: VariableSet) -> Iterator[Cause]:
     if not saved.variables or not artifact.is_whole:
         return
     for graph in artifact.graphs:
@@ -33,7 +34,7 @@ def own_graph(artifact: Artifact, saved: Side) -> Iterator[Cause]:
         ]:
             examples = "; ".join(f"{readable_key(tensor.name)}: {plan.reason(tensor.name)}" for tensor in missed[:3])
             yield Cause(
-                "graph-mismatch",
+                codes.GRAPH_MISMATCH,
                 f"Its own graph asks for {wording.counted(len(missed), 'variable')} that the checkpoint cannot give.",
                 f"{examples}. {graph.file.file.name} and the variables come from different saves, or one was edited.",
                 keys(missed),
@@ -42,7 +43,7 @@ def own_graph(artifact: Artifact, saved: Side) -> Iterator[Cause]:
             )
 
 
-def no_weights(artifact: Artifact, saved: Side) -> Iterator[Cause]:
+def no_weights(artifact: Artifact, saved: VariableSet) -> Iterator[Cause]:
     if not artifact.is_whole or any(map(is_essential, saved.variables.values())):
         return
     subjects = (artifact.path,)
@@ -55,12 +56,12 @@ def no_weights(artifact: Artifact, saved: Side) -> Iterator[Cause]:
             )
             fix = "Find the .index and .data files that were saved with it."
             yield Cause(
-                "no-weights", "It holds a graph, but no trained values.", detail, subjects, fix, severity="error"
+                codes.NO_WEIGHTS, "It holds a graph, but no trained values.", detail, subjects, fix, severity="error"
             )
         return
     held = f"All that it holds is {named(saved.variables.values())}. " if saved.variables else ""
     yield Cause(
-        "no-weights",
+        codes.NO_WEIGHTS,
         "It holds no weights.",
         f"{held}Either the model was saved before its first call, or its layers are not tracked by the saved object.",
         subjects,
@@ -70,16 +71,16 @@ def no_weights(artifact: Artifact, saved: Side) -> Iterator[Cause]:
     )
 
 
-def legacy_optimizer(artifact: Artifact, saved: Side) -> Iterator[Cause]:
+def legacy_optimizer(artifact: Artifact, saved: VariableSet) -> Iterator[Cause]:
     if has_slot_records(saved) and artifact.kind == "bundle":
         detail = (
             "A legacy optimizer saved its state here. An optimizer of Keras 2.11 to 2.x refuses the whole checkpoint, "
             f"and one of Keras 3 starts afresh without a word. {KEEP_LEGACY}"
         )
-        yield Cause("optimizer-generation", "", detail, (artifact.path,), drop_optimizer(saved), severity="note")
+        yield Cause(codes.OPTIMIZER_GENERATION, "", detail, (artifact.path,), drop_optimizer(saved), severity="note")
 
 
-def extension(artifact: Artifact, saved: Side) -> Iterator[Cause]:
+def extension(artifact: Artifact, saved: VariableSet) -> Iterator[Cause]:
     """Since Keras 2.13, `load_weights` picks its reader by the end of the name."""
     name = artifact.location.name
     if artifact.kind != "keras_h5" or not saved.keras or not saved.keras.layers:
@@ -88,7 +89,7 @@ def extension(artifact: Artifact, saved: Side) -> Iterator[Cause]:
     if name.endswith((".weights.h5", ".keras")) if is_legacy else not name.endswith(".weights.h5"):
         wanted = ".h5, but not in .weights.h5" if is_legacy else ".weights.h5"
         yield Cause(
-            "misleading-extension",
+            codes.MISLEADING_EXTENSION,
             "Its name makes load_weights pick the wrong reader.",
             f"It is in the {'legacy' if is_legacy else 'newer'} HDF5 format, and Keras goes by the end of the name.",
             (artifact.path,),

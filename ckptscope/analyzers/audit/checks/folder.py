@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from ckptscope.analyzers.audit.causes.cause import Cause
 from ckptscope.errors import CkptscopeError
+from ckptscope.findings import codes
 from ckptscope.formats import state_file
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
@@ -16,7 +17,7 @@ from ckptscope.readers.discover import Folder, discover
 from ckptscope.readers.opening import open_location
 from ckptscope.readers.state import follow_state
 
-STATE_CODES = ("stale-state-file", "unreadable-state-file", "absolute-state-path")
+STATE_CODES = (codes.STALE_STATE_FILE, codes.UNREADABLE_STATE_FILE, codes.ABSOLUTE_STATE_PATH)
 MOST_OLDER_CHECKPOINTS = 50
 RELATIVE_PATHS = (
     "Save with a relative prefix (or Saver(save_relative_paths=True), or CheckpointManager), and assert that "
@@ -43,7 +44,7 @@ def state_problems(artifact: Artifact, folder: Folder) -> Iterator[Cause]:
         followed = follow_state(file, folder)
         for finding in followed.findings:
             headline = ""
-            if finding.code == "stale-state-file" and followed.state:
+            if finding.code == codes.STALE_STATE_FILE and followed.state:
                 headline = f"The state file is stale: it points to {followed.state.latest}"
             elif finding.severity != "note":
                 headline = "The state file cannot be parsed"
@@ -83,7 +84,7 @@ def incomplete(artifact: Artifact, folder: Folder) -> Iterator[Cause]:
         is_newest = len(series) > 1 and series[-1].name == own.name
         headline = f"The newest checkpoint, {own.name}, is incomplete" if is_newest else f"{own.name} is incomplete"
         yield Cause(
-            "incomplete-checkpoint",
+            codes.INCOMPLETE_CHECKPOINT,
             f"{headline}; the newest whole one is {whole.name}."
             if whole
             else f"{headline}, and no whole one was found beside it.",
@@ -94,10 +95,10 @@ def incomplete(artifact: Artifact, folder: Folder) -> Iterator[Cause]:
         )
     elif series and series[-1].name != own.name and not _is_whole(series[-1]):
         headline = f"The newer checkpoint {series[-1].name} is incomplete."
-        yield Cause("incomplete-checkpoint", headline, f"{own.name} is whole.", (series[-1].path,))
+        yield Cause(codes.INCOMPLETE_CHECKPOINT, headline, f"{own.name} is whole.", (series[-1].path,))
     if folder.leftovers:
         detail = (
             f"An interrupted save left {wording.counted(len(folder.leftovers), 'temporary file')}, as "
             f"{folder.leftovers[0].path}."
         )
-        yield Cause("interrupted-save", "", detail, tuple(file.path for file in folder.leftovers), severity="note")
+        yield Cause(codes.INTERRUPTED_SAVE, "", detail, tuple(file.path for file in folder.leftovers), severity="note")

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ckptscope.analyzers.audit.layers import TOP_LEVEL, Layer
-from ckptscope.analyzers.audit.plan import Outcome, Plan
-from ckptscope.analyzers.audit.side import Side
+from ckptscope.analyzers.audit.layers import TOP_LEVEL, WeightedLayer
+from ckptscope.analyzers.audit.plan import RestoreOutcome, RestorePlan
+from ckptscope.analyzers.audit.variable_set import VariableSet
 from ckptscope.model.tensor import Tensor
 from ckptscope.model.wording import counted
 
 
-def restore_by_order(plan: Plan, givers: list[Layer], receivers: list[Layer], skips: bool) -> None:
+def restore_by_order(
+    plan: RestorePlan, givers: list[WeightedLayer], receivers: list[WeightedLayer], skips: bool
+) -> None:
     given, wanted = ([layer for layer in layers if layer.name != TOP_LEVEL] for layers in (givers, receivers))
     if len(given) != len(wanted) and plan.saved.layout == "named":
         plan.refuse(
@@ -24,21 +26,25 @@ def restore_by_order(plan: Plan, givers: list[Layer], receivers: list[Layer], sk
     restore_by_layer_name(plan, [layer for layer in givers if layer.name == TOP_LEVEL], receivers, skips)
 
 
-def restore_by_layer_name(plan: Plan, givers: list[Layer], receivers: list[Layer], skips: bool) -> None:
+def restore_by_layer_name(
+    plan: RestorePlan, givers: list[WeightedLayer], receivers: list[WeightedLayer], skips: bool
+) -> None:
     stored = plan.saved.keras.layers if plan.saved.keras and plan.mechanism == "layer_name" else ()
-    by_name = {layer.name: Layer(layer.name, []) for layer in stored} | {layer.name: layer for layer in givers}
+    by_name = {layer.name: WeightedLayer(layer.name, []) for layer in stored} | {layer.name: layer for layer in givers}
     for receiver in receivers:
         if receiver.name in by_name:
             _load_layer(plan, by_name[receiver.name], receiver, skips, skips_count=skips)
 
 
-def _load_layer(plan: Plan, giver: Layer, receiver: Layer, skips: bool, skips_count: bool) -> None:
+def _load_layer(
+    plan: RestorePlan, giver: WeightedLayer, receiver: WeightedLayer, skips: bool, skips_count: bool
+) -> None:
     if len(giver.weights) != len(receiver.weights):
         plan.reject(receiver.weights, "count", skips=skips_count)
         return
     for at, (target, source) in enumerate(zip(receiver.weights, giver.weights, strict=True)):
         if at >= 2 and plan.model.keras_generation == 2 and _is_converted(receiver.weights[at - 1], target, source):
-            plan.outcomes[target.name] = Outcome("restored", source.name)
+            plan.outcomes[target.name] = RestoreOutcome("restored", source.name)
             plan.converted |= {weight.name for weight in receiver.weights[at - 2 : at + 1]}
         else:
             plan.assign(target, source, casts=True, skips=skips)
@@ -53,17 +59,17 @@ def _is_converted(recurrent_kernel: Tensor, bias: Tensor, saved_bias: Tensor) ->
     return {bias.shape, saved_bias.shape} == {plain, (2 * width,)}
 
 
-def _groups(side: Side) -> dict[str, Sequence[Tensor]]:
-    assert side.keras
+def _groups(holder: VariableSet) -> dict[str, Sequence[Tensor]]:
+    assert holder.keras
     return {
-        layer.group: [side.variables[key] for key in layer.weights if key in side.variables]
-        for layer in side.keras.layers
+        layer.group: [holder.variables[key] for key in layer.weights if key in holder.variables]
+        for layer in holder.keras.layers
     }
 
 
-def restore_by_path(saved: Side, model: Side, skips: bool) -> Plan:
+def restore_by_path(saved: VariableSet, model: VariableSet, skips: bool) -> RestorePlan:
     """`.weights.h5` and `.keras`: each layer reads the group at its own path, and stops at its first misfit."""
-    plan = Plan(saved, model, "layer_path")
+    plan = RestorePlan(saved, model, "layer_path")
     given = _groups(saved)
     for group, targets in _groups(model).items():
         sources = given.get(group, ())

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from ckptscope.analyzers.audit.plan import Plan
-from ckptscope.analyzers.audit.side import Side
+from ckptscope.analyzers.audit.plan import RestorePlan
+from ckptscope.analyzers.audit.variable_set import VariableSet
 
 
-def restore_by_name(saved: Side, model: Side) -> Plan:
-    plan = Plan(saved, model, "name")
+def restore_by_name(saved: VariableSet, model: VariableSet) -> RestorePlan:
+    plan = RestorePlan(saved, model, "name")
     is_saver = model.layout == "names"
     sources = saved.variables
     if saved.graph and not model.variables.keys() <= sources.keys():

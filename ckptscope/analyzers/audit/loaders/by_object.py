@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 
-from ckptscope.analyzers.audit.plan import Plan
-from ckptscope.analyzers.audit.side import Side
+from ckptscope.analyzers.audit.plan import RestorePlan
+from ckptscope.analyzers.audit.variable_set import VariableSet
 from ckptscope.model.object_graph import ATTRIBUTES, ObjectGraph, ObjectNode
 from ckptscope.model.tensor import Tensor
 
@@ -13,9 +13,9 @@ from ckptscope.model.tensor import Tensor
 _EXPORT_EDGES = frozenset({"variables", "trainable_variables", "non_trainable_variables", "keras_api"})
 
 
-def restore_by_object(saved: Side, model: Side) -> Plan:
+def restore_by_object(saved: VariableSet, model: VariableSet) -> RestorePlan:
     assert saved.graph and model.graph
-    plan = Plan(saved, model, "object_graph")
+    plan = RestorePlan(saved, model, "object_graph")
     is_export = model.keras is not None and model.keras.layout == "saved_model"
     plan.bound = _bind(saved.graph, model.graph, _EXPORT_EDGES if is_export else frozenset())
     refused = _bind_slots(saved.graph, model.graph, plan.bound)
@@ -84,17 +84,17 @@ def _bind_slots(saved: ObjectGraph, model: ObjectGraph, bound: dict[int, int]) -
     return refused
 
 
-def _by_node(side: Side) -> dict[int, dict[str, Tensor]]:
+def _by_node(holder: VariableSet) -> dict[int, dict[str, Tensor]]:
     """Each node's tensors, by the end of their keys. One attribute can stand for several, as a table's does."""
-    assert side.graph
+    assert holder.graph
     by_path: dict[str, dict[str, Tensor]] = defaultdict(dict)
-    for key, tensor in side.variables.items():
+    for key, tensor in holder.variables.items():
         path, _, attribute = key.rpartition(ATTRIBUTES)
         by_path[path][attribute] = tensor
     return {
-        number: {node.variable.name: side.variables[node.variable.key]}
-        if node.variable and node.variable.key in side.variables
+        number: {node.variable.name: holder.variables[node.variable.key]}
+        if node.variable and node.variable.key in holder.variables
         else by_path[node.attributes[0].key.rpartition(ATTRIBUTES)[0]]
-        for number, node in enumerate(side.graph.nodes)
+        for number, node in enumerate(holder.graph.nodes)
         if node.attributes
     }

@@ -6,8 +6,8 @@ from ckptscope.analyzers.audit.layers import is_order_stored, layers_of
 from ckptscope.analyzers.audit.loaders.by_layer import restore_by_layer_name, restore_by_order, restore_by_path
 from ckptscope.analyzers.audit.loaders.by_name import restore_by_name
 from ckptscope.analyzers.audit.loaders.by_object import restore_by_object
-from ckptscope.analyzers.audit.plan import Plan
-from ckptscope.analyzers.audit.side import Side
+from ckptscope.analyzers.audit.plan import RestorePlan
+from ckptscope.analyzers.audit.variable_set import VariableSet
 from ckptscope.errors import UnsupportedError, UsageError
 
 _SAVE_LIKE = {
@@ -18,7 +18,9 @@ _SAVE_LIKE = {
 }
 
 
-def plan_restore(saved: Side, model: Side, by_name: bool = False, skip_mismatch: bool = False) -> Plan:
+def plan_restore(
+    saved: VariableSet, model: VariableSet, by_name: bool = False, skip_mismatch: bool = False
+) -> RestorePlan:
     if by_name and saved.layout != "named":
         raise UsageError(saved.path, "Keras loads by name only from the legacy .h5 format, and this is not in it")
     if skip_mismatch and saved.layout in ("names", "objects"):
@@ -33,7 +35,7 @@ def plan_restore(saved: Side, model: Side, by_name: bool = False, skip_mismatch:
         raise UnsupportedError(model.path, cause)
     layouts = saved.layout, model.layout
     if saved.layout in ("names", "objects") and model.layout in ("named", "positional") and model.keras_generation == 3:
-        plan = Plan(saved, model, "layer_path")
+        plan = RestorePlan(saved, model, "layer_path")
         plan.refuse("format", "load_weights of Keras 3 does not read TensorFlow checkpoints")
         return plan
     if layouts == ("objects", "objects"):
@@ -45,13 +47,14 @@ def plan_restore(saved: Side, model: Side, by_name: bool = False, skip_mismatch:
     return _by_layers(saved, model, by_name, skip_mismatch)
 
 
-def _by_layers(saved: Side, model: Side, by_name: bool, skips: bool) -> Plan:
-    plan = Plan(saved, model, "layer_name" if by_name else "layer_order")
+def _by_layers(saved: VariableSet, model: VariableSet, by_name: bool, skips: bool) -> RestorePlan:
+    plan = RestorePlan(saved, model, "layer_name" if by_name else "layer_order")
     receivers = layers_of(model, layers_of(saved))
     givers = layers_of(saved, receivers)
     save_alike = f"save the model with {_SAVE_LIKE[saved.layout]}"
     if any(
-        side.weights and not layers and side.layout != "named" for side, layers in ((model, receivers), (saved, givers))
+        holder.weights and not layers and holder.layout != "named"
+        for holder, layers in ((model, receivers), (saved, givers))
     ):
         raise UnsupportedError(model.path, f"does not show how the model would load {saved.path}; {save_alike}")
     if skips and not by_name and saved.layout == "named" and model.keras_generation == 2:

@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterable
 from ckptscope.analyzers.audit.causes.cause import Cause
 from ckptscope.analyzers.audit.messages import files, machine, variables
 from ckptscope.analyzers.audit.messages.message import Message
-from ckptscope.analyzers.audit.side import stored_side
+from ckptscope.analyzers.audit.variable_set import stored_variables
 from ckptscope.errors import UsageError
+from ckptscope.findings import codes
 from ckptscope.model.artifact import Artifact
 
 # A message can match several. The earlier one is then the cause, and the later one its consequence.
@@ -43,14 +44,14 @@ def explain_error(text: str, artifact: Artifact, known: list[Cause]) -> list[Cau
     plain = _BREAKS.sub(" ", _NOISE.sub("", text[-LONGEST_MESSAGE:])).translate(_TYPOGRAPHY).replace("\\'", "'").strip()
     if not plain:
         raise UsageError("", "the error message to explain is empty")
-    message = Message(plain, artifact, stored_side(artifact), known)
+    message = Message(plain, artifact, stored_variables(artifact), known)
     for explainer in _EXPLAINERS:
         if causes := list(explainer(message)):
             return causes
     fix = "Pass the whole traceback, down to its last line. Or save the model that your code builds, and use --against."
     return [
         Cause(
-            "unknown-error",
+            codes.UNKNOWN_ERROR,
             "The message is none that ckptscope knows.",
             f"It ends: {plain[-160:]}",
             (),

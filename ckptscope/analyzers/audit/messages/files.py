@@ -9,6 +9,7 @@ from ckptscope.analyzers.audit.causes.cause import Cause
 from ckptscope.analyzers.audit.causes.generations import TO_KERAS_3
 from ckptscope.analyzers.audit.checks.folder import RELATIVE_PATHS
 from ckptscope.analyzers.audit.messages.message import Message, error
+from ckptscope.findings import codes
 from ckptscope.model import wording
 from ckptscope.model.location import CHECKPOINT_KINDS
 
@@ -17,7 +18,11 @@ def _wrong_path(message: Message, detail: str) -> Cause:
     path = message.artifact.path
     what = "the prefix, which is no file's name" if message.artifact.kind == "bundle" else "this path"
     return error(
-        "wrong-path", f"TensorFlow was given the wrong path. It wants {path}.", detail, (path,), f"Pass {what}: {path}"
+        codes.WRONG_PATH,
+        f"TensorFlow was given the wrong path. It wants {path}.",
+        detail,
+        (path,),
+        f"Pass {what}: {path}",
     )
 
 
@@ -40,13 +45,13 @@ def nothing_found(message: Message) -> Iterator[Cause]:
     )
     if not got_none and not absent:
         return
-    if stored := message.known_cause("stale-state-file", "unreadable-state-file", "incomplete-checkpoint"):
+    if stored := message.known_cause(codes.STALE_STATE_FILE, codes.UNREADABLE_STATE_FILE, codes.INCOMPLETE_CHECKPOINT):
         yield replace(stored, severity="error")
     elif got_none:
         headline = "tf.train.latest_checkpoint returned None, so nothing was restored."
         detail = "It takes the folder, not a prefix, and needs a state file named checkpoint in it."
         yield error(
-            "wrong-path",
+            codes.WRONG_PATH,
             headline,
             detail,
             (message.artifact.path,),
@@ -87,7 +92,7 @@ def unreadable(message: Message) -> Iterator[Cause]:
             else "Every file here has its full size, so a value is damaged, or the program read another copy."
         )
         yield error(
-            "damaged-checkpoint",
+            codes.DAMAGED_CHECKPOINT,
             "The file that was read is damaged.",
             detail,
             (artifact.path,),
@@ -104,12 +109,12 @@ def wrong_loader(message: Message) -> Iterator[Cause]:
             if message.saved.layout in ("named", "positional")
             else TO_KERAS_3
         )
-        yield error("keras-generation", headline, "", (path,), fix)
+        yield error(codes.KERAS_GENERATION, headline, "", (path,), fix)
     elif message.find("No model (config )?found in (the file|config file)", "Cannot create group in read.only mode"):
         fix = "Build the model from code, and call load_weights."
-        yield error("wrong-loader", "load_model was given a file that holds weights only.", "", (path,), fix)
+        yield error(codes.WRONG_LOADER, "load_model was given a file that holds weights only.", "", (path,), fix)
     elif message.find("_CHECKPOINTABLE_OBJECT_GRAPH not found") and message.saved.layout == "names":
         fix = "Restore it with tf.compat.v1.train.Saver. If this is one of several chained errors, pass them all."
         yield error(
-            "wrong-loader", "The checkpoint is name-based, and was read as an object-based one.", "", (path,), fix
+            codes.WRONG_LOADER, "The checkpoint is name-based, and was read as an object-based one.", "", (path,), fix
         )

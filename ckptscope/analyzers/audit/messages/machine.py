@@ -8,6 +8,7 @@ from ckptscope.analyzers.audit.causes.cause import Cause, rewrite
 from ckptscope.analyzers.audit.causes.cudnn import SAME_LAYER
 from ckptscope.analyzers.audit.messages.message import Message, error
 from ckptscope.analyzers.compat.pins import LOADER_OPTIONS, pinned_nodes
+from ckptscope.findings import codes
 from ckptscope.model import wording
 
 _VERSION_SKEW = (
@@ -46,14 +47,14 @@ def device_pin(message: Message) -> Iterator[Cause]:
     if pins:
         count = wording.counted(sum(map(len, pins.values())), "node")
         detail = f"{message.acquittal}The stored graph pins {count} to {wording.listed(pins)}. {LOADER_OPTIONS}"
-        yield error("device-pin", headline, detail, tuple(pins), rewrite(message.artifact.path, "cpu", "--cpu"))
+        yield error(codes.DEVICE_PIN, headline, detail, tuple(pins), rewrite(message.artifact.path, "cpu", "--cpu"))
     else:
         detail = (
             f"{message.acquittal}No stored graph here has such a pin, so it comes from the code or from another "
             "graph file."
         )
         fix = "Remove the tf.device scope, or make the session with allow_soft_placement=True."
-        yield error("device-pin", headline, detail, (device,), fix)
+        yield error(codes.DEVICE_PIN, headline, detail, (device,), fix)
 
 
 def missing_kernel(message: Message) -> Iterator[Cause]:
@@ -66,21 +67,21 @@ def missing_kernel(message: Message) -> Iterator[Cause]:
     op, path = match[1], message.artifact.path
     headline = f"The cause is the op {op}, not the checkpoint: that machine has no kernel for it."
     if op.lower().startswith("cudnn"):
-        stored = message.known_cause("cudnn-layout")
+        stored = message.known_cause(codes.CUDNN_LAYOUT)
         detail = f"{message.acquittal}CuDNN layers run only on a GPU. On a CPU, build the plain layer."
         fix = (
             stored.fix
             if stored
             else "Use a GPU, or build the plain layer and convert the weights with rewrite --convert-cudnn."
         )
-        yield error("cudnn-layout", headline, detail, (op,), fix, SAME_LAYER)
+        yield error(codes.CUDNN_LAYOUT, headline, detail, (op,), fix, SAME_LAYER)
     else:
         fix = (
             rewrite(path, "cpu", "--cpu")
             if op.startswith("Nccl") and message.artifact.graph
             else wording.command("compat", path)
         )
-        yield error("no-cpu-kernel", headline, message.acquittal, (op,), fix)
+        yield error(codes.NO_CPU_KERNEL, headline, message.acquittal, (op,), fix)
 
 
 def channels_first(message: Message) -> Iterator[Cause]:
@@ -92,7 +93,7 @@ def channels_first(message: Message) -> Iterator[Cause]:
             if has_graph
             else "Build the model with data_format='channels_last'."
         )
-        yield error("channels-first", headline, message.acquittal, (), fix)
+        yield error(codes.CHANNELS_FIRST, headline, message.acquittal, (), fix)
 
 
 def other_release(message: Message) -> Iterator[Cause]:
@@ -116,7 +117,7 @@ def other_release(message: Message) -> Iterator[Cause]:
             name = match[1] or match[2]
             headline = f"The cause is the installation, not the weights: it {problem.format(name)}."
             yield error(
-                "other-release",
+                codes.OTHER_RELEASE,
                 headline,
                 f"{message.acquittal}Another release, an add-on or custom code wrote the model.",
                 (name,),
@@ -127,10 +128,12 @@ def other_release(message: Message) -> Iterator[Cause]:
     lookup, graph = message.find(r"KeyError: b?'(\w+)'"), message.artifact.graph
     if lookup and graph and any(node.op == lookup[1] for _, node in graph.iter_nodes()):
         headline = f"The cause is the installation, not the weights: it knows no op {lookup[1]}."
-        yield error("other-release", headline, "Another release or an add-on wrote the graph.", (lookup[1],), compat)
+        yield error(
+            codes.OTHER_RELEASE, headline, "Another release or an add-on wrote the graph.", (lookup[1],), compat
+        )
     elif symptom := message.find(*_VERSION_SKEW):
         headline = "The cause is the release, not the weights: another one wrote the model."
-        yield error("other-release", headline, f'"{symptom[0]}" is a sign of that.', (), compat)
+        yield error(codes.OTHER_RELEASE, headline, f'"{symptom[0]}" is a sign of that.', (), compat)
 
 
 def out_of_memory(message: Message) -> Iterator[Cause]:
@@ -138,4 +141,4 @@ def out_of_memory(message: Message) -> Iterator[Cause]:
         stored = wording.size(sum(tensor.nbytes for tensor in message.saved.variables.values()))
         detail = f"{message.acquittal}The saved variables take {stored}."
         fix = "Free the device, which another process may hold, or restore without the optimizer."
-        yield error("out-of-memory", "The cause is a lack of memory, not the checkpoint.", detail, (), fix)
+        yield error(codes.OUT_OF_MEMORY, "The cause is a lack of memory, not the checkpoint.", detail, (), fix)

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 
 from ckptscope.analyzers.audit.causes.cause import Cause
-from ckptscope.analyzers.audit.side import Side
+from ckptscope.analyzers.audit.variable_set import VariableSet
 from ckptscope.model.artifact import Artifact
 
 
@@ -14,7 +14,7 @@ from ckptscope.model.artifact import Artifact
 class Message:
     text: str  # on one line, with single spaces
     artifact: Artifact
-    saved: Side
+    saved: VariableSet
     known: list[Cause]
 
     def find(self, *patterns: str) -> re.Match[str] | None:

@@ -14,7 +14,8 @@ from ckptscope.analyzers.audit.causes.renames import change, describe_change, na
 from ckptscope.analyzers.audit.causes.shapes import dtype_cause, shape_cause
 from ckptscope.analyzers.audit.layers import TOP_LEVEL, layers_of
 from ckptscope.analyzers.audit.messages.message import Message, error
-from ckptscope.analyzers.audit.side import Side, declared, is_essential, unnumbered
+from ckptscope.analyzers.audit.variable_set import VariableSet, declared, is_essential, unnumbered
+from ckptscope.findings import codes
 from ckptscope.model import wording
 from ckptscope.model.object_graph import OBJECT_GRAPH_KEY, readable_key
 from ckptscope.readers.roles import named as named_roles
@@ -45,11 +46,11 @@ def legacy_optimizer(message: Message) -> Iterator[Cause]:
     if message.find(r"checkpoint from a legacy (TF-)?Keras optimizer"):
         headline = "A legacy optimizer saved the checkpoint, and the model has one of Keras 2.11 or later."
         yield error(
-            "optimizer-generation", headline, KEEP_LEGACY, (message.artifact.path,), drop_optimizer(message.saved)
+            codes.OPTIMIZER_GENERATION, headline, KEEP_LEGACY, (message.artifact.path,), drop_optimizer(message.saved)
         )
 
 
-def _is_optimizer_state(key: str, saved: Side) -> bool:
+def _is_optimizer_state(key: str, saved: VariableSet) -> bool:
     """By the rules that give roles to stored tensors, had the key been stored beside its weight."""
     weight = saved.variables.get(key.rpartition("/")[0])
     trial = {key: declared("", key, "float32", weight.shape if weight else ())}
@@ -58,7 +59,7 @@ def _is_optimizer_state(key: str, saved: Side) -> bool:
     return trial[key].role == "optimizer" or bool(re.search(r"(^|/)beta[12]_power(_\d+)?$", key))
 
 
-def _counterpart(key: str, saved: Side) -> str | None:
+def _counterpart(key: str, saved: VariableSet) -> str | None:
     """The saved name that shares the longest end with `key`, apart from suffixes and old spellings."""
 
     def backwards(name: str) -> list[str]:
@@ -83,20 +84,20 @@ def missing_key(message: Message) -> Iterator[Cause]:
     saved, subjects = message.saved, (key,)
     if key in saved.variables:
         headline = f"This checkpoint does have {readable_key(key)}, so the program read another one."
-        yield error("wrong-path", headline, "", subjects, "Print the path that is passed to restore.")
+        yield error(codes.WRONG_PATH, headline, "", subjects, "Print the path that is passed to restore.")
     elif _is_optimizer_state(key, saved):
         headline = f"The checkpoint lacks the optimizer's state, to which {key} belongs."
         fix = (
             "Make the Saver before the optimizer, or give it the model's variables as var_list, and initialize the "
             "rest."
         )
-        yield error("optimizer-state-missing", headline, "", subjects, fix)
+        yield error(codes.OPTIMIZER_STATE_MISSING, headline, "", subjects, fix)
     elif (other := _counterpart(key, saved)) and other != key:
         old, new = other.split("/"), key.split("/")
         code = name_change(old, new)
         headline = f"The model asks for {key}, and the checkpoint has {other}."
         detail = f"So {describe_change(*change(old, new)[1:])}. The message gives no shape to check that by."
-        if code == "numeric-suffix":
+        if code == codes.NUMERIC_SUFFIX:
             yield error(
                 code,
                 headline,
@@ -106,8 +107,8 @@ def missing_key(message: Message) -> Iterator[Cause]:
             )
         else:
             yield error(code, headline, detail, subjects, _AGAINST)
-    elif (stored := message.known_cause("cudnn-layout", "no-weights")) and (
-        stored.code == "no-weights" or message.find("lstm|gru")
+    elif (stored := message.known_cause(codes.CUDNN_LAYOUT, codes.NO_WEIGHTS)) and (
+        stored.code == codes.NO_WEIGHTS or message.find("lstm|gru")
     ):
         yield replace(stored, severity="error")
     else:
@@ -117,7 +118,7 @@ def missing_key(message: Message) -> Iterator[Cause]:
             if close
             else f"It holds {named(saved.variables.values()) or 'no variable'}."
         )
-        yield error("not-in-checkpoint", f"The checkpoint has nothing like {key}.", detail, subjects, _AGAINST)
+        yield error(codes.NOT_IN_CHECKPOINT, f"The checkpoint has nothing like {key}.", detail, subjects, _AGAINST)
 
 
 def other_dtype(message: Message) -> Iterator[Cause]:
@@ -145,7 +146,7 @@ def other_shape(message: Message) -> Iterator[Cause]:
             f"Nothing in this checkpoint has the shape {wording.shape_text(saved)}, so the program read another one."
         )
         yield error(
-            "wrong-path",
+            codes.WRONG_PATH,
             headline,
             "Or the error did not come from the restore.",
             (),
@@ -162,7 +163,7 @@ def layer_count(message: Message) -> Iterator[Cause]:
         r"Layer '([^']{1,200})' expected \d+ variables, but received \d+",
         r"Weight count mismatch for layer #\d+ \(named (\S{1,200}?)[ )]",
     )
-    if (counts or uneven) and (stored := message.known_cause("misleading-extension")):
+    if (counts or uneven) and (stored := message.known_cause(codes.MISLEADING_EXTENSION)):
         yield replace(stored, severity="error")
     elif counts and not int(counts["model"]):
         yield _not_built()
@@ -175,7 +176,7 @@ def layer_count(message: Message) -> Iterator[Cause]:
         )
         headline = f"The model has {counts['model']} layers with weights, and the file has {counts['saved']}."
         yield error(
-            "layer-count-differs",
+            codes.LAYER_COUNT_DIFFERS,
             headline,
             f"Those of this file are {wording.listed(names, 8) or 'none'}.{hint}",
             (),
@@ -186,7 +187,7 @@ def layer_count(message: Message) -> Iterator[Cause]:
             "The layer is of another class, has another argument such as use_bias, or lies at another path in the file."
         )
         yield error(
-            "variable-count-differs",
+            codes.VARIABLE_COUNT_DIFFERS,
             f"The file has another number of variables for the layer {uneven[1]}.",
             detail,
             (uneven[1],),
@@ -194,7 +195,7 @@ def layer_count(message: Message) -> Iterator[Cause]:
         )
 
 
-def _root_names(saved: Side) -> str:
+def _root_names(saved: VariableSet) -> str:
     edges = saved.graph.nodes[0].children if saved.graph and saved.graph.nodes else {}
     return wording.listed((name for name in edges if name not in ("root", "save_counter")), 5)
 
@@ -206,7 +207,7 @@ def unmatched_objects(message: Message) -> Iterator[Cause]:
             "Restore through a tf.train.Checkpoint with those keyword names; or, if they are layers, with load_weights."
         )
         yield error(
-            "checkpoint-vs-save-weights",
+            codes.CHECKPOINT_VS_SAVE_WEIGHTS,
             "The model and the checkpoint differ at the very root.",
             f"The checkpoint's root has {roots or 'nothing'}.",
             (),
@@ -216,7 +217,7 @@ def unmatched_objects(message: Message) -> Iterator[Cause]:
         unbound = tuple(
             dict.fromkeys(re.findall(r"<(?:tf\.Variable '|(?:Keras)?Variable path=)([^':,]{1,300})", message.text))
         )
-        stored = message.known_cause("cudnn-layout")
+        stored = message.known_cause(codes.CUDNN_LAYOUT)
         if stored and any(re.search("gru|lstm", name) for name in unbound):
             yield replace(stored, severity="error")
         else:
@@ -225,7 +226,7 @@ def unmatched_objects(message: Message) -> Iterator[Cause]:
                 f"{roots or 'nothing'}."
             )
             yield error(
-                "not-restored",
+                codes.NOT_RESTORED,
                 "Some of the model's variables are at paths that the checkpoint lacks.",
                 detail,
                 unbound,
@@ -252,7 +253,7 @@ def unused_values(message: Message) -> Iterator[Cause]:
     if lost or not paths:
         detail = f"That concerns {wording.listed(map(readable_key, lost))}. " if lost else ""
         yield error(
-            "unused-weights",
+            codes.UNUSED_WEIGHTS,
             "The model took only a part of the checkpoint.",
             detail + "It was never called, or it keeps these weights under other paths.",
             lost,
@@ -264,7 +265,7 @@ def unused_values(message: Message) -> Iterator[Cause]:
             "assert_consumed()."
         )
         yield Cause(
-            "harmless-leftovers",
+            codes.HARMLESS_LEFTOVERS,
             "What the message lists as unused is training state, which is harmless.",
             "",
             (),
@@ -275,7 +276,7 @@ def unused_values(message: Message) -> Iterator[Cause]:
 
 def _not_built() -> Cause:
     return error(
-        "model-not-built",
+        codes.MODEL_NOT_BUILT,
         "The model was not built yet.",
         "It had no variables to restore into.",
         (),
@@ -295,12 +296,16 @@ def too_early(message: Message) -> Iterator[Cause]:
         if name in message.saved.own_names.values():
             fix = "Restore in the session that runs the model, with a Saver made after the variable."
             yield error(
-                "not-restored", f"The checkpoint has {name}, but it was not restored in that session.", "", (name,), fix
+                codes.NOT_RESTORED,
+                f"The checkpoint has {name}, but it was not restored in that session.",
+                "",
+                (name,),
+                fix,
             )
         else:
             fix = "Run its initializer before the restore. Local variables and tables have initializers of their own."
             yield error(
-                "not-in-checkpoint",
+                codes.NOT_IN_CHECKPOINT,
                 f"The checkpoint does not hold {name}, and nothing initialized it.",
                 "",
                 (name,),

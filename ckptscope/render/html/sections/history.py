@@ -4,7 +4,7 @@ import math
 
 from ckptscope.model import wording
 from ckptscope.render.curves import extent, utc_time
-from ckptscope.render.html.blocks import Cell, Chart, Charts, Code, Documents, Line, Section, Table, Text
+from ckptscope.render.html.blocks import Cell, Chart, Charts, Documents, Line, Section, Snippet, Table, Text
 from ckptscope.render.html.loose import Loose
 from ckptscope.render.html.sections.generic import table
 
@@ -125,7 +125,7 @@ def section(document: Loose, others: Documents) -> Section:
             _checkpoints(result),
             _layers(result),
             table("Scalars", result["curves"], folded=True),
-            Code("To keep the loss next time", [line.text for line in result["logging_example"]]),
+            Snippet("To keep the loss next time", [line.text for line in result["logging_example"]]),
         ],
         topic="Training",
         headline=_headline(result),

@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from ckptscope.render.html.blocks import Code, Documents, Section, Text
+from ckptscope.render.html.blocks import Documents, Section, Snippet, Text
 from ckptscope.render.html.loose import Loose
 from ckptscope.render.html.sections.generic import table
 
@@ -13,7 +13,7 @@ def section(document: Loose, others: Documents) -> Section:
             table("", result["files"]),
             Text([result["completeness"].text]),
             table("Signatures", result["signatures"]),
-            Code("To load it", [call.text for call in result["load_calls"]]),
+            Snippet("To load it", [call.text for call in result["load_calls"]]),
         ],
         drawn=("files", "completeness", "signatures", "load_calls"),
     )

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from ckptscope.findings import codes
 from ckptscope.model import wording
 from ckptscope.render.html.blocks import DamageMap, Documents, MappedFile, Mark, Section, Text
 from ckptscope.render.html.loose import Loose
@@ -59,7 +60,7 @@ def _headline(result: Loose) -> str:
         return wording.counted(len(result["damaged"]), "damaged tensor")
     if result["intact"].value is False:
         return "Damaged"
-    if any(row["problem"].text == "non-finite" for row in result["suspicious"]):
+    if any(row["problem"].text == codes.NON_FINITE for row in result["suspicious"]):
         return "NaN or Inf"
     if result["suspicious"]:
         return wording.counted(len(result["suspicious"]), "suspicious tensor")

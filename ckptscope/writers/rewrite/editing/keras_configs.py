@@ -13,6 +13,7 @@ from ckptscope.analyzers.compat.keras_format import (
 )
 from ckptscope.analyzers.compat.keras_names import mention_blockers
 from ckptscope.analyzers.compat.keras_saved import SavedKeras
+from ckptscope.findings import codes
 from ckptscope.model.keras import Config, child_layers, settings
 from ckptscope.releases import KERAS_3, Keras
 from ckptscope.writers.rewrite.draft import Refusal
@@ -108,7 +109,9 @@ def _respell_calls(model: Config) -> bool:
             if not is_plain or None in sources:
                 name = str(settings(layer).get("name"))
                 message = f"Keras 3 stores the call of the layer {name} in a form that has no sure match in Keras 2."
-                raise Refusal("blocker-remains", message, [name], "Build the model from code, and call load_weights.")
+                raise Refusal(
+                    codes.BLOCKER_REMAINS, message, [name], "Build the model from code, and call load_weights."
+                )
             # Keras 3 notes defaults too, and a stored training=False would hold in Keras 2 even while training.
             options = {k: v for k, v in options.items() if v is not None and (k, v) != ("training", False)}
             layer["inbound_nodes"][position] = [[*source, options] for source in sources if source]
@@ -124,7 +127,7 @@ def strip_arguments(config: Config | None, training: Config | None, keras: Keras
     for mention in [*mentions(config, "layer", "model"), *compile_mentions(training or {})]:
         for blocker in list(mention_blockers(mention, saved, keras)):
             # The stored weights replace whatever an initializer makes.
-            if blocker.code == "unknown-argument" and (blocker.rewrite or mention.kind == "initializer"):
+            if blocker.code == codes.UNKNOWN_ARGUMENT and (blocker.rewrite or mention.kind == "initializer"):
                 del mention.config[blocker.attribute]
                 yield f"{mention.name}.{blocker.attribute}"
 

@@ -8,6 +8,7 @@ from typing import Any
 from ckptscope.analyzers.compat.blocker import Blocker
 from ckptscope.analyzers.compat.keras_saved import saved_keras
 from ckptscope.analyzers.compat.registry import INERT_ATTRIBUTES
+from ckptscope.findings import codes
 from ckptscope.formats.schema import Message
 from ckptscope.model import wording
 from ckptscope.model.graph import Graph, data_inputs
@@ -168,18 +169,24 @@ def _require_no_blocker(draft: Draft, release: Release) -> None:
     found = judging.blockers(draft, release)
     draft.unchecked += [blocker.message for blocker in found if blocker.answer == "unknown"]
     refusals = [blocker for blocker in found if blocker.answer == "no"]
-    placement = [b for b in refusals if _needs_gpu(b) and b.code in ("device-pin", "channels-first", "no-cpu-kernel")]
+    placement = [
+        b for b in refusals if _needs_gpu(b) and b.code in (codes.DEVICE_PIN, codes.CHANNELS_FIRST, codes.NO_CPU_KERNEL)
+    ]
     # A SavedModel is of use without Keras, and the user's own classes must be passed to any release.
     keras_only = [b for b in refusals if b.use == "keras" and b not in placement]
-    keras_only = [b for b in keras_only if b.code == "custom-object" or not draft.is_keras_file]
+    keras_only = [b for b in keras_only if b.code == codes.CUSTOM_OBJECT or not draft.is_keras_file]
     if hard := [blocker for blocker in refusals if blocker not in placement and blocker not in keras_only]:
         is_optimizer = all(b.nodes == ("compile",) for b in hard)
         fix = "Add --drop optimizer, and compile the model after loading it." if is_optimizer else hard[0].way_out
         message = f"TensorFlow {release} would still refuse it, or give other numbers. {judging.told(hard)}"
-        raise Refusal("blocker-remains", message, judging.subjects(hard), fix or None)
+        raise Refusal(codes.BLOCKER_REMAINS, message, judging.subjects(hard), fix or None)
     if placement:
         message = f"The copy needs the devices that the original did. {judging.told(placement)}"
-        draft.tell("needs-devices", "warning", message, judging.subjects(placement), "To run it on a CPU, add --cpu.")
+        draft.tell(
+            codes.NEEDS_DEVICES, "warning", message, judging.subjects(placement), "To run it on a CPU, add --cpu."
+        )
     if keras_only:
         message = f"The load_model of TensorFlow {release} will not take the copy as it is. {judging.told(keras_only)}"
-        draft.tell("keras-cannot-load", "warning", message, judging.subjects(keras_only), keras_only[0].way_out or None)
+        draft.tell(
+            codes.KERAS_CANNOT_LOAD, "warning", message, judging.subjects(keras_only), keras_only[0].way_out or None
+        )

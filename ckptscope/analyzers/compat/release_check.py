@@ -1,4 +1,4 @@
-"""One artifact, surveyed once, against any release."""
+"""One artifact, read once, against any release."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -12,12 +12,13 @@ from ckptscope.analyzers.compat.loader import Loader
 from ckptscope.analyzers.compat.target import Target
 from ckptscope.analyzers.compat.tensors import stored_tensors, tensor_blockers
 from ckptscope.analyzers.compat.usage import survey
+from ckptscope.findings import codes
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.part import PartPurpose
 from ckptscope.model.wording import command
 from ckptscope.releases import Keras, Release, keras_of_tensorflow, tensorflow, tensorflow_releases
 
-Rulings = dict[Use, tuple[Blocker, ...]]
+BlockersByUse = dict[Use, tuple[Blocker, ...]]
 """The blockers of each use that applies."""
 
 _NEEDED_PARTS: dict[Use, tuple[PartPurpose, ...]] = {
@@ -27,7 +28,7 @@ _NEEDED_PARTS: dict[Use, tuple[PartPurpose, ...]] = {
 }
 
 
-class Judge:
+class ReleaseCheck:
     def __init__(self, artifact: Artifact, target: Target) -> None:
         self._artifact, self._target = artifact, target
         graph = artifact.graph
@@ -41,19 +42,19 @@ class Judge:
         }
         self.uses = tuple(use for use, evidence in applies.items() if evidence)
 
-    def of_tensorflow(self, release: Release) -> Rulings:
+    def of_tensorflow(self, release: Release) -> BlockersByUse:
         known = tensorflow(release)
         if known is None:
             return {use: self._complete(use, [_outside_tables(f"TensorFlow {release}")]) for use in self.uses}
-        rulings: Rulings = {}
+        blockers: BlockersByUse = {}
         if self._tensors:
-            rulings["read"] = self._complete("read", tensor_blockers(self._tensors, known))
+            blockers["read"] = self._complete("read", tensor_blockers(self._tensors, known))
         if "graph" in self.uses:
             loader = self._graph and Loader.of(known, self._graph, self._target)
-            rulings["graph"] = self._complete("graph", graph_blockers(loader) if loader else ())
+            blockers["graph"] = self._complete("graph", graph_blockers(loader) if loader else ())
         if "keras" in self.uses:
-            rulings["keras"] = self.of_keras(keras_of_tensorflow(release))
-        return rulings
+            blockers["keras"] = self.of_keras(keras_of_tensorflow(release))
+        return blockers
 
     def of_keras(self, keras: Keras | None) -> tuple[Blocker, ...]:
         if keras is None:
@@ -68,11 +69,11 @@ class Judge:
             blockers += graph_blockers(Loader(host, self._graph, eager=True, gpu=self._target.gpu), run=False)
         return self._complete("keras", blockers)
 
-    def of_target(self) -> Rulings:
-        rulings = self.of_tensorflow(self._target.tensorflow) if self._target.tensorflow else {}
+    def of_target(self) -> BlockersByUse:
+        blockers = self.of_tensorflow(self._target.tensorflow) if self._target.tensorflow else {}
         if self._target.keras and "keras" in self.uses:
-            rulings["keras"] = self.of_keras(self._target.known_keras)
-        return rulings
+            blockers["keras"] = self.of_keras(self._target.known_keras)
+        return blockers
 
     def _complete(self, use: Use, blockers: Iterable[Blocker]) -> tuple[Blocker, ...]:
         return tuple(replace(blocker, use=use) for blocker in merged([*self._damage(use), *blockers]))
@@ -83,12 +84,18 @@ class Judge:
                 continue
             way_out = f"Run {command('verify', self._artifact.path)} for the cause."
             # A file past our own limits, or in a form that we do not read, may be fine.
-            is_unread = part.error is not None and part.error.code in ("unsupported", "over-limit", "unreachable")
+            is_unread = part.error is not None and part.error.code in (
+                codes.UNSUPPORTED,
+                codes.OVER_LIMIT,
+                codes.UNREACHABLE,
+            )
             message = "A file could not be read." if is_unread else "A file is absent or damaged."
-            yield Blocker("incomplete", "unknown" if is_unread else "no", message, way_out, nodes=(part.path,), count=1)
+            yield Blocker(
+                codes.INCOMPLETE, "unknown" if is_unread else "no", message, way_out, nodes=(part.path,), count=1
+            )
 
 
 def _outside_tables(name: str) -> Blocker:
     first, *_, last = tensorflow_releases()
     message = f"{name} is outside the tables, which cover TensorFlow {first} to {last} and the Keras of that time."
-    return Blocker("unknown-release", "unknown", message, "Try it there: add --live --python PATH.")
+    return Blocker(codes.UNKNOWN_RELEASE, "unknown", message, "Try it there: add --live --python PATH.")
