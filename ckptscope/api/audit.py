@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from dataclasses import replace
-from pathlib import Path
 
 from ckptscope.analyzers.audit.against import model_variables, plan_against
 from ckptscope.analyzers.audit.checks.folder import STATE_CODES
@@ -20,7 +19,7 @@ from ckptscope.live import DEFAULT_TIMEOUT
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Analysis
 from ckptscope.model.load_trial import LoadTrial
-from ckptscope.storage.output import check_output, staged
+from ckptscope.storage.output import Output
 
 
 def audit(
@@ -54,9 +53,7 @@ def audit(
     artifact = open(path)
     into = open(against) if isinstance(against, str | os.PathLike) else None
     inputs = [file.path for opened in (artifact, into) if opened for file in opened.location.files]
-    map_file = os.fspath(write_map) if write_map else None
-    if map_file:
-        check_output(map_file, inputs, force)
+    map_output = Output(os.fspath(write_map), inputs, force) if write_map else None
     plan = None
     if into:
         plan = plan_against(artifact, model_variables(into), by_name, skip_mismatch)
@@ -65,9 +62,9 @@ def audit(
 
         with live_side(against, artifact) as model:
             plan = plan_against(artifact, model, by_name, skip_mismatch)
-    analysis = audit_artifact(artifact, plan, _error_text(error), map_file)
-    if map_file:
-        analysis = _write_map(analysis, artifact, map_file, inputs, force)
+    analysis = audit_artifact(artifact, plan, _error_text(error), map_output and map_output.path)
+    if map_output:
+        analysis = _write_map(analysis, artifact, map_output)
     if live:
         from ckptscope.live.loading import try_load
 
@@ -93,18 +90,15 @@ def _error_text(error: str | os.PathLike[str] | BaseException | None) -> str | N
     return read_text(os.fspath(error), "an error message", "replace") if isinstance(error, os.PathLike) else error
 
 
-def _write_map(
-    analysis: Analysis[Audit], artifact: Artifact, map_file: str, inputs: list[str], force: bool
-) -> Analysis[Audit]:
+def _write_map(analysis: Analysis[Audit], artifact: Artifact, output: Output) -> Analysis[Audit]:
     result = analysis.result
     if not result.renames:
-        note = codes.NO_RENAMES(map_file=map_file)
+        note = codes.NO_RENAMES(map_file=output.path)
         return replace(analysis, findings=(*analysis.findings, note))
     comments = [
         f"From {artifact.location.name}. Each pair agrees in shape and dtype; check that it means the same too."
     ]
-    with staged(map_file, inputs, force) as draft:
-        Path(draft).write_bytes(encode_rename_map({one.from_: one.to for one in result.renames}, comments))
+    output.write(encode_rename_map({one.from_: one.to for one in result.renames}, comments))
     return analysis
 
 

@@ -9,7 +9,7 @@ import click
 
 import ckptscope
 from ckptscope.cli.live_options import live_options
-from ckptscope.cli.reporting import PATH, reporting
+from ckptscope.cli.reporting import OUTPUT, PATH, reporting
 from ckptscope.formats.limits import MAX_SIDE_FILE_BYTES
 from ckptscope.formats.text_file import encoding_of
 
@@ -31,7 +31,7 @@ def _error(given: str | None) -> str | Path | None:
 @click.option(
     "--error", metavar="TEXT", help="The error that TensorFlow printed: its text, a file, or - for standard input."
 )
-@click.option("--write-map", type=PATH, metavar="FILE", help="Save the proposed renames, for rewrite --rename-map.")
+@click.option("--write-map", type=OUTPUT, metavar="FILE", help="Save the proposed renames, for rewrite --rename-map.")
 @click.option("--force", is_flag=True, help="Let --write-map replace a file.")
 @live_options("Also try the real load in TensorFlow.")
 @reporting

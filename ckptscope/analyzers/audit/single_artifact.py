@@ -14,7 +14,6 @@ from ckptscope.analyzers.audit.variable_set import VariableSet, stored_variables
 from ckptscope.errors import UnsupportedError
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Analysis
-from ckptscope.model.location import CHECKPOINT_KINDS
 from ckptscope.readers.discover import Folder
 
 Check = Callable[[Artifact, VariableSet], Iterable[Cause]]
@@ -23,15 +22,15 @@ _CHECKS: dict[str, tuple[tuple[Check, ...], Callable[[Artifact], object]]] = {
     "missing weights": ((contents.no_weights,), lambda _: True),
     "variables that its own graph cannot find": (
         (contents.own_graph,),
-        lambda a: a.graphs and a.kind not in ("graph_def", "meta_graph"),
+        lambda a: a.graphs and a.format.holds_variables,
     ),
-    "CuDNN layouts": ((lambda _, saved: cudnn.stored_layouts(saved),), lambda a: a.kind != "graph_def"),
+    "CuDNN layouts": ((lambda _, saved: cudnn.stored_layouts(saved),), lambda a: not a.format.holds_constants),
     "a model built twice": (
         (lambda _, saved: duplicates.stored_copies(saved),),
         lambda a: not a.object_graph and not a.keras,
     ),
     "a legacy optimizer": ((contents.legacy_optimizer,), lambda a: a.object_graph),
-    "a misleading extension": ((contents.extension,), lambda a: a.kind == "keras_h5"),
+    "a misleading extension": ((contents.extension,), lambda a: a.format.keras == "hdf5"),
     "code and file access": ((hazards.graph_effects, hazards.keras_effects), lambda a: a.graphs or a.keras),
 }
 _OF_FOLDER = ("a stale state file", "an incomplete save")
@@ -40,12 +39,12 @@ VALUES_UNREAD = "The values and their checksums. The command verify reads them."
 
 def inspect(artifact: Artifact, folder: Folder | None) -> tuple[list[Cause], tuple[str, ...]]:
     """The causes, and what was looked for."""
-    if artifact.kind == "events":
+    if artifact.format.is_log:
         raise UnsupportedError(artifact.path, "is an event file, from which nothing is restored")
     saved = stored_variables(artifact)
     causes: list[Cause] = []
     checked: list[str] = []
-    if folder and artifact.kind in CHECKPOINT_KINDS:
+    if folder and artifact.format.is_checkpoint:
         causes += [*state_problems(artifact, folder), *incomplete(artifact, folder)]
         checked += _OF_FOLDER
     for sought, (checks, applies) in _CHECKS.items():

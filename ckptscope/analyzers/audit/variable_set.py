@@ -92,7 +92,7 @@ class VariableSet:
 
 def stored_variables(artifact: Artifact) -> VariableSet:
     """The variables whose values the artifact holds."""
-    tensors = {} if artifact.kind == "graph_def" else artifact.tensors
+    tensors = {} if artifact.format.holds_constants else artifact.tensors
     configs = {key: tensor for key, tensor in tensors.items() if tensor.purpose == "config"}
     variables = {key: tensor for key, tensor in tensors.items() if key not in configs and key != OBJECT_GRAPH_KEY}
     return VariableSet(artifact.path, variables, artifact.object_graph, artifact.keras, configs)

@@ -26,7 +26,7 @@ def check_folder(root: str, target: Target, source: Release | None, progress: Pr
     locations = walk_locations(root, lambda error: unchecked.append(str(error)))
     for done, location in enumerate(locations):
         progress(done, None)
-        if location.kind == "events":
+        if location.format.is_log:
             continue
         try:
             artifact = open_location(location)

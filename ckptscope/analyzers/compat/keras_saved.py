@@ -10,7 +10,7 @@ from ckptscope.model.artifact import Artifact
 from ckptscope.releases import KERAS_3, Release
 
 Container = Literal["hdf5", "zip", "folder", "saved_model"]
-_CONTAINERS: dict[str, Container] = {"keras_zip": "zip", "keras_dir": "folder", "saved_model": "saved_model"}
+_CONTAINERS: dict[str | None, Container] = {"zip": "zip", "folder": "folder", None: "saved_model"}
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def saved_keras(artifact: Artifact) -> SavedKeras | None:
     model = artifact.keras
     if model is None or not (model.config or model.objects):
         return None
-    container = _CONTAINERS.get(artifact.kind, "hdf5")
+    container = _CONTAINERS.get(artifact.format.keras, "hdf5")
     settings, inline = model.training_config, False
     if container == "saved_model":
         described = [o.metadata for o in model.objects if "metric" not in o.identifier and "config" in o.metadata]

@@ -33,7 +33,7 @@ class ReleaseCheck:
         self._artifact, self._target = artifact, target
         graph = artifact.graph
         self._tensors = stored_tensors(artifact)
-        self._graph = graph and survey(graph, is_saved_model=artifact.kind == "saved_model")
+        self._graph = graph and survey(graph, is_saved_model=artifact.format.is_saved_model)
         self._model = saved_keras(artifact)
         applies: dict[Use, object] = {
             "read": self._tensors,

@@ -109,7 +109,7 @@ def _bounds(artifact: Artifact) -> Iterator[_Bound]:
             yield _Bound(*_EMBEDS_CONFIGS, "the checkpoint holds OBJECT_CONFIG_JSON entries")
         else:
             yield _Bound(None, _MARKS_VALUES[0], "the object graph lacks the field has_checkpoint_values")
-    if artifact.kind == "bundle":
+    if artifact.format.is_checkpoint and artifact.format.store == "bundle":
         for dtype in sorted({tensor.dtype for tensor in artifact.tensors.values()}):
             if (number := NUMBERS.get(dtype, 0)) > _NEWEST_OLD_DTYPE:
                 first = next((known.release for known in all_tensorflows() if number in known.dtypes), None)

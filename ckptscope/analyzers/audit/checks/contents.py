@@ -72,7 +72,7 @@ def no_weights(artifact: Artifact, saved: VariableSet) -> Iterator[Cause]:
 
 
 def legacy_optimizer(artifact: Artifact, saved: VariableSet) -> Iterator[Cause]:
-    if has_slot_records(saved) and artifact.kind == "bundle":
+    if has_slot_records(saved) and artifact.format.is_checkpoint:
         detail = (
             "A legacy optimizer saved its state here. An optimizer of Keras 2.11 to 2.x refuses the whole checkpoint, "
             f"and one of Keras 3 starts afresh without a word. {KEEP_LEGACY}"
@@ -83,7 +83,7 @@ def legacy_optimizer(artifact: Artifact, saved: VariableSet) -> Iterator[Cause]:
 def extension(artifact: Artifact, saved: VariableSet) -> Iterator[Cause]:
     """Since Keras 2.13, `load_weights` picks its reader by the end of the name."""
     name = artifact.location.name
-    if artifact.kind != "keras_h5" or not saved.keras or not saved.keras.layers:
+    if artifact.format.keras != "hdf5" or not saved.keras or not saved.keras.layers:
         return
     is_legacy = saved.layout == "named"
     if name.endswith((".weights.h5", ".keras")) if is_legacy else not name.endswith(".weights.h5"):

@@ -11,7 +11,7 @@ from ckptscope.findings import codes
 from ckptscope.formats import state_file
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
-from ckptscope.model.location import CHECKPOINT_KINDS, Location
+from ckptscope.model.location import Location
 from ckptscope.readers import members
 from ckptscope.readers.discover import Folder, discover
 from ckptscope.readers.opening import open_location
@@ -27,7 +27,7 @@ RELATIVE_PATHS = (
 
 def folder_of(artifact: Artifact) -> Folder | None:
     """None where the artifact has no state file by its nature, or its folder cannot be listed."""
-    if artifact.kind not in CHECKPOINT_KINDS or not members.is_listable(artifact.path):
+    if not artifact.format.is_checkpoint or not members.is_listable(artifact.path):
         return None
     try:
         return discover(artifact.location.folder)

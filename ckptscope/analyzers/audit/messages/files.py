@@ -11,12 +11,11 @@ from ckptscope.analyzers.audit.checks.folder import RELATIVE_PATHS
 from ckptscope.analyzers.audit.messages.message import Message, error
 from ckptscope.findings import codes
 from ckptscope.model import wording
-from ckptscope.model.location import CHECKPOINT_KINDS
 
 
 def _wrong_path(message: Message, detail: str) -> Cause:
     path = message.artifact.path
-    what = "the prefix, which is no file's name" if message.artifact.kind == "bundle" else "this path"
+    what = "the prefix, which is no file's name" if message.artifact.format.is_checkpoint else "this path"
     return error(
         codes.WRONG_PATH,
         f"TensorFlow was given the wrong path. It wants {path}.",
@@ -77,7 +76,7 @@ def unreadable(message: Message) -> Iterator[Cause]:
         "DataLossError",
     )
     if foreign and artifact.is_whole:
-        is_checkpoint = artifact.kind in CHECKPOINT_KINDS
+        is_checkpoint = artifact.format.is_checkpoint
         detail = (
             "A .data, .index or .meta file, or a folder, gives this error."
             if is_checkpoint
