@@ -1,6 +1,7 @@
 """Whole models. Each function returns the model and the descriptions of its inputs."""
 
 import numpy as np
+
 from dice import offered
 from installed import GENERATION, IS_EAGER, TENSORFLOW, keras, shape_of
 from layer_recipes import dense, embedding, plain_recurrent

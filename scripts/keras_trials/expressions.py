@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+
 from dice import offered
 from installed import BACKEND, GENERATION, IS_TF_KERAS, keras, tf
 from recipes import Recipe

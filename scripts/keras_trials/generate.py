@@ -11,6 +11,7 @@ import shutil
 import sys
 
 import numpy as np
+
 from comparing import one_line
 from dice import Dice
 from installed import BACKEND, GENERATION, IS_EAGER, TENSORFLOW, VERSION
@@ -103,7 +104,10 @@ def main(folder, first_seed, count):
             file.write(json.dumps(row, sort_keys=True) + "\n")
     for reason, times in dropped.most_common(12):
         print("%4d dropped: %s" % (times, reason))
-    print("%s: kept %d of %d in %.0f CPU-seconds" % (folder, len(seeds) - sum(dropped.values()), len(seeds), sum(os.times()[:2])))
+    print(
+        "%s: kept %d of %d in %.0f CPU-seconds"
+        % (folder, len(seeds) - sum(dropped.values()), len(seeds), sum(os.times()[:2]))
+    )
 
 
 if __name__ == "__main__":

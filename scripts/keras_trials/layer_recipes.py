@@ -4,6 +4,7 @@ A recipe need not fit its input or this release: one that Keras refuses is drawn
 """
 
 import numpy as np
+
 from arguments import ACTIVATIONS, activation, data_format, regularizer, weighted
 from dice import offered
 from installed import BACKEND, GENERATION, IS_EAGER, IS_STANDALONE, TENSORFLOW

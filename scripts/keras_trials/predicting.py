@@ -4,6 +4,7 @@ An input is described by `shape`, `dtype`, `below` (the bound of an index, else 
 """
 
 import numpy as np
+
 from installed import GENERATION, IS_EAGER, all_layers, keras, shape_of, tf
 
 WORDS = ["red", "green", "blue", "sky", "sea", "other"]
@@ -55,7 +56,7 @@ def leaves(structure):
     if isinstance(structure, dict):
         return leaves([item for _, item in sorted(structure.items())])
     if isinstance(structure, (list, tuple)):
-        return sum((leaves(item) for item in structure), [])
+        return [leaf for item in structure for leaf in leaves(item)]
     return [structure]
 
 

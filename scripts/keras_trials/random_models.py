@@ -5,8 +5,9 @@ The same seed gives the same model in the same release, and another model in ano
 
 import collections
 
-import architectures  # noqa: F401 (offers the architectures)
 import numpy as np
+
+import architectures  # noqa: F401 (offers the architectures)
 from compiling import compile_randomly
 from installed import BACKEND, GENERATION, IS_EAGER, all_layers, clear_session, keras
 from predicting import run_eagerly, train_one_step

@@ -2,8 +2,9 @@
 
 import collections
 
-import layer_recipes
 import numpy as np
+
+import layer_recipes
 from dice import Dice, offered
 from expressions import HAS_OPERATORS, LambdaRecipe, compiled, expression, lambda_of_two
 from installed import BACKEND, GENERATION, IS_EAGER, IS_STANDALONE, keras, shape_of
