@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import re
 
-from ckptscope.analyzers.verify import lost_index
 from ckptscope.analyzers.verify.examination import Examination
 from ckptscope.analyzers.verify.faults import Fault
-from ckptscope.analyzers.verify.neighbours import Neighbours
 from ckptscope.formats import bundle
 from ckptscope.formats.slices import slice_key
 from ckptscope.model import wording
 from ckptscope.model.finding import Finding
+from ckptscope.model.part import Part
 
 _HOLDS_VALUES = ("index", "data", "table", "container")
 _NOT_FOR_SALVAGE = ("fingerprint-mismatch", "dangling-reference", "overlapping-tensors")
@@ -32,11 +31,10 @@ def _twin(exam: Examination) -> str | None:
         for t, p, _ in exam.failures
         if p
     ]
-    return Neighbours(lost_index.prefix_for(exam.best)).twin_of(wanted)
+    return exam.neighbours.twin_of(wanted)
 
 
-def _fix(fault: Fault, exam: Examination, twin: str | None) -> str:
-    part = next((part for part in exam.best.parts if part.path == fault.path), None)
+def _fix(fault: Fault, part: Part | None, exam: Examination, salvage: str, has_survivors: bool) -> str:
     is_mended = fault.mended is not None and not (part and part.error and not exam.best.tensors)
     if fault.code == "git-lfs-pointer" and not is_mended:
         return "git lfs pull"
@@ -45,20 +43,20 @@ def _fix(fault: Fault, exam: Examination, twin: str | None) -> str:
     is_graph = part is not None and part.purpose == "graph"
     helps = part is None or part.purpose in _HOLDS_VALUES or (is_graph and is_mended and not part.error)
     is_hopeless = fault.code == "mismatched-files" and not is_mended
-    surviving = (tensor for name, tensor in exam.best.tensors.items() if name not in exam.lost)
-    has_something = (
-        any(tensor.role != "bookkeeping" and tensor.nbytes for tensor in surviving) or (is_graph and is_mended) or twin
+    has_something = has_survivors or (is_graph and is_mended)
+    return (
+        salvage if helps and has_something and not is_hopeless and fault.code not in _NOT_FOR_SALVAGE else fault.advice
     )
-    if not helps or is_hopeless or not has_something or fault.code in _NOT_FOR_SALVAGE:
-        return fault.advice
-    options = (
-        ["--repair-bits"] if any(other.guesses and (exam.guessed or not other.hits) for other in exam.faults) else []
-    )
-    return salvage_command(exam.given.path, *options, *(["--fill-from", twin] if twin else []))
 
 
 def findings_for(faults: list[Fault], exam: Examination) -> list[Finding]:
-    twin, findings = _twin(exam), []
+    if not faults:
+        return []
+    twin, parts, findings = _twin(exam), {part.path: part for part in exam.best.parts}, []
+    surviving = (tensor for name, tensor in exam.best.tensors.items() if name not in exam.lost)
+    has_survivors = bool(twin) or any(tensor.role != "bookkeeping" and tensor.nbytes for tensor in surviving)
+    options = ["--repair-bits"] if any(f.guesses and (exam.guessed or not f.hits) for f in exam.faults) else []
+    salvage = salvage_command(exam.given.path, *options, *(["--fill-from", twin] if twin else []))
     for fault in faults:
         names = tuple(dict.fromkeys(hit.name for hit in fault.hits))
         joint = " " if _PREDICATE.match(fault.cause) else ": "
@@ -68,7 +66,6 @@ def findings_for(faults: list[Fault], exam: Examination) -> list[Finding]:
         if twin and exam.lost.intersection(names):
             message += f" {twin} has the lost tensors with the same checksums."
         at_stake = sum(hit.piece.length for hit in fault.hits if hit.piece) or None
-        findings.append(
-            Finding(fault.code, fault.severity, message, (fault.path, *names), _fix(fault, exam, twin), at_stake)
-        )
+        fix = _fix(fault, parts.get(fault.path), exam, salvage, has_survivors)
+        findings.append(Finding(fault.code, fault.severity, message, (fault.path, *names), fix, at_stake))
     return findings

@@ -44,8 +44,8 @@ def in_block(file: File, handle: table.Handle) -> Guess | None:
     return found and flip(file, handle.offset + found[0], found[1], extent)
 
 
-def in_entry(file: File, entry: bundle.Entry, big_endian: bool) -> Guess | None:
-    """The flip in a bundle's tensor or slice."""
+def in_entry(file: File, entry: bundle.Entry, big_endian: bool, crc: int | None = None) -> Guess | None:
+    """The flip in a bundle's tensor or slice. `crc` is that of its bytes as they are, where it is known."""
     stored, extent = file.window(entry.offset, entry.size), (entry.offset, entry.offset + entry.size)
     try:
         runs = bundle.checksummed_runs(stored, entry.dtype, entry.elements, big_endian)
@@ -55,7 +55,8 @@ def in_entry(file: File, entry: bundle.Entry, big_endian: bool) -> Guess | None:
         guesses = (flip(file, offset, 1 << bit, extent) for offset in tried for bit in range(8))
         return next((g for g in guesses if bundle.matches(patched(file, [g.patch]), entry, big_endian)), None)
     length = sum(len(widened) + end - start for widened, start, end in runs)
-    if not (found := crc_algebra.locate_flip(bundle.crc_of_runs(stored, runs) ^ unmask(entry.crc), length)):
+    computed = bundle.crc_of_runs(stored, runs) if crc is None else crc
+    if not (found := crc_algebra.locate_flip(computed ^ unmask(entry.crc), length)):
         return None
     position, bit = found
     for widened, start, end in runs:

@@ -9,17 +9,19 @@ from functools import cached_property
 
 from ckptscope.analyzers.verify import containers, events, graphs, lost_index, shards, tables
 from ckptscope.analyzers.verify.faults import Fault, Hit, overlaps
-from ckptscope.analyzers.verify.neighbours import Neighbours, by_shard
+from ckptscope.analyzers.verify.neighbours import FolderFiles, Neighbours, by_shard
 from ckptscope.analyzers.verify.opening import reopened
-from ckptscope.analyzers.verify.sweep import Failure, sweep
+from ckptscope.analyzers.verify.sweep import Failure, Seen, sweep
 from ckptscope.analyzers.verify.tally import Tally
 from ckptscope.errors import DamagedError
 from ckptscope.formats import bundle
+from ckptscope.formats.crc import mask
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.part import Part, PartPurpose
 from ckptscope.model.progress import Progress, silent
 from ckptscope.model.saver import saved_entries
+from ckptscope.model.tensor import Piece
 from ckptscope.readers.v1 import V1Source
 from ckptscope.storage.files import File
 from ckptscope.storage.views import View, patched
@@ -38,6 +40,7 @@ _DIAGNOSES: dict[PartPurpose, Callable[[Part], list[Fault]]] = {
 class Examination:
     given: Artifact
     best: Artifact  # with every mended file and every guess laid over it
+    neighbours: Neighbours
     faults: list[Fault] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)  # that remain in `best`
     tallies: dict[str, Tally] = field(default_factory=dict)
@@ -77,16 +80,17 @@ def examine(
     *,
     like: Artifact | None = None,
     discard_index: bool = False,
+    folder: FolderFiles | None = None,
 ) -> Examination:
     """`like` tells the layout, where the index is lost or is to be discarded."""
-    exam = Examination(artifact, artifact)
-    neighbours = Neighbours(lost_index.prefix_for(artifact))
+    neighbours = Neighbours(lost_index.prefix_for(artifact), folder)
+    exam = Examination(artifact, artifact, neighbours)
     _examine_structure(exam)
     _examine_index(exam, neighbours, like, discard_index)
     found = sweep(list(exam.best.tensors.values()), threads, progress)
     exam.failures, exam.tallies, exam.skipped = found.failures, found.tallies, found.skipped
     _find_hits(exam, exam.faults)
-    explained = _examine_shards(exam, neighbours, threads) if exam.best.bundle_header else []
+    explained = _examine_shards(exam, found.seen, threads) if exam.best.bundle_header else []
     _adopt_reader_errors(exam, {fault.path for fault in (*explained, *(f for f in exam.faults if not f.mended))})
     _attribute(exam, explained)
     _find_unverified(exam)
@@ -135,27 +139,35 @@ def _examine_index(exam: Examination, neighbours: Neighbours, like: Artifact | N
 
 
 def _find_hits(exam: Examination, faults: list[Fault]) -> None:
+    by_path = defaultdict(list)
     for fault in (fault for fault in faults if fault.extents):
-        for name, tensor in exam.best.tensors.items():
-            pieces = [piece for piece in tensor.pieces if piece.file.path == fault.path]
-            fault.hits += [Hit(name, p) for p in pieces if any(overlaps(p, extent) for extent in fault.extents)]
+        by_path[fault.path].append(fault)
+    for name, tensor in exam.best.tensors.items() if by_path else ():
+        for piece in tensor.pieces:
+            for fault in by_path.get(piece.file.path, ()):
+                if any(overlaps(piece, extent) for extent in fault.extents):
+                    fault.hits.append(Hit(name, piece))
 
 
-def _examine_shards(exam: Examination, neighbours: Neighbours, threads: int | None) -> list[Fault]:
-    failing = defaultdict(list)
+def _examine_shards(exam: Examination, seen: dict[Piece, Seen], threads: int | None) -> list[Fault]:
+    failing, neighbours = defaultdict(list), exam.neighbours
     for failure in exam.failures:
         if failure.piece and failure.error.code != "malformed":
             failing[failure.piece.file.path].append(failure)
     index = lost_index.index_part(exam.best)
     if not failing or not index or not exam.best.bundle_header:
         return []
-    placed, own, faults = by_shard(bundle.read_index(index.file).entries), lost_index.shards_of(exam.best), []
+    placed, bad_shards = by_shard(bundle.read_index(index.file).entries), []
     for part in exam.best.parts:
         if part.path in failing and (suffix := bundle.SHARD_SUFFIX.search(part.file.name)):
             entries = placed[int(suffix[1])]
-            failed = shards.match_entries(failing[part.path], entries)
-            shard = shards.Shard(part, entries, failed, exam.best.bundle_header.big_endian)
-            faults += shards.diagnose(shard, own, neighbours, exam.tallies)
+            failed = shards.match_entries(failing[part.path], entries, seen)
+            bad_shards.append(shards.Shard(part, entries, failed, exam.best.bundle_header.big_endian))
+            for one in failed:
+                if one.seen and not isinstance(part.file, View):
+                    neighbours.folder.remember(part.file, one.entry, mask(one.seen.crc))
+    own = {file.name for file in lost_index.shards_of(exam.best)}
+    faults = [fault for shard in bad_shards for fault in shards.diagnose(shard, own, neighbours, exam.tallies)]
     exam.faults += faults
     if _lay_over(exam, faults):
         names = {failure.tensor.name for failure in exam.failures}

@@ -118,7 +118,7 @@ def _as_index(part: Part, rebuilt: rebuild.Rebuilt, source: str | None) -> Repla
 def _true_index(
     prefix: str, part: Part, shards: list[File], fault: Fault, neighbours: Neighbours
 ) -> Replacement | None:
-    for leftovers in leftovers_of(prefix, neighbours.leftovers):
+    for leftovers in leftovers_of(prefix, list(neighbours.folder.leftovers)):
         if files := merged_parts(prefix, leftovers):
             fault.code = "interrupted-save"
             fault.cause = (
@@ -127,7 +127,7 @@ def _true_index(
             return Replacement(files)
     if not (found := neighbours.index_for(shards)):
         return None
-    if neighbours.is_spoken_for(found):
+    if neighbours.folder.has_own_checkpoint(found):
         fault.cause += f". {found.path} matches the data"
     else:
         fault.code, fault.cause = "renamed-file", f"is missing, but {found.name} matches the data: it was renamed"

@@ -10,7 +10,7 @@ from ckptscope.analyzers.verify import bits, realign, zeros
 from ckptscope.analyzers.verify.faults import Fault, Guess, Hit
 from ckptscope.analyzers.verify.neighbours import Neighbours, end_of, prefix_of
 from ckptscope.analyzers.verify.numbers import ABSURD_STATE
-from ckptscope.analyzers.verify.sweep import Failure
+from ckptscope.analyzers.verify.sweep import Failure, Seen
 from ckptscope.analyzers.verify.tally import Tally
 from ckptscope.errors import DamagedError
 from ckptscope.formats import bundle, impostors
@@ -26,6 +26,7 @@ class Failed(NamedTuple):
     tensor: Tensor
     piece: Piece
     entry: bundle.Entry
+    seen: Seen | None
 
     @property
     def hit(self) -> Hit:
@@ -39,13 +40,13 @@ class Shard(NamedTuple):
     big_endian: bool
 
 
-def match_entries(failures: list[Failure], entries: list[bundle.Entry]) -> list[Failed]:
+def match_entries(failures: list[Failure], entries: list[bundle.Entry], seen: dict[Piece, Seen]) -> list[Failed]:
     placed = {(entry.offset, entry.size): entry for entry in entries}
-    found = [Failed(tensor, piece, placed[piece.offset, piece.length]) for tensor, piece, _ in failures if piece]
+    found = [Failed(tensor, p, placed[p.offset, p.length], seen.get(p)) for tensor, p, _ in failures if p]
     return sorted(found, key=lambda failed: failed.entry.offset)
 
 
-def diagnose(shard: Shard, own_shards: list[File], neighbours: Neighbours, tallies: dict[str, Tally]) -> list[Fault]:
+def diagnose(shard: Shard, own_shards: set[str], neighbours: Neighbours, tallies: dict[str, Tally]) -> list[Fault]:
     """Every failed piece is a hit of exactly one of the faults."""
     path, hits = shard.part.path, [failed.hit for failed in shard.failed]
     true_file = neighbours.shard_for(path, shard.entries, shard.big_endian)
@@ -61,13 +62,13 @@ def diagnose(shard: Shard, own_shards: list[File], neighbours: Neighbours, talli
     return faults
 
 
-def _misplaced(shard: Shard, true_file: File, own_shards: list[File], neighbours: Neighbours) -> Fault | None:
+def _misplaced(shard: Shard, true_file: File, own_shards: set[str], neighbours: Neighbours) -> Fault | None:
     path = shard.part.path
-    if true_file.name in (file.name for file in own_shards) and true_file not in neighbours.leftovers:
+    if true_file.name in own_shards and true_file not in neighbours.folder.leftovers:
         return Fault("swapped-shards", path, f"should hold what {true_file.name} holds, going by the checksums")
-    if shard.part.state != "absent" or neighbours.is_spoken_for(true_file):
+    if shard.part.state != "absent" or neighbours.folder.has_own_checkpoint(true_file):
         return None
-    if true_file in neighbours.leftovers:
+    if true_file in neighbours.folder.leftovers:
         return Fault("interrupted-save", path, f"is missing: the save was interrupted, and left it as {true_file.path}")
     return Fault("renamed-file", path, f"is missing, but {true_file.name} matches its checksums: it was renamed")
 
@@ -107,7 +108,9 @@ def _of_each_piece(shard: Shard, tallies: dict[str, Tally]) -> list[Fault]:
         if failed.entry.offset + failed.entry.size > file.size:
             groups["cut-short"].append(failed)
             continue
-        guess, run = bits.in_entry(file, failed.entry, shard.big_endian), zeros.foreign_run(failed.tensor, failed.piece)
+        crc, is_dense = failed.seen or (None, False)
+        guess = bits.in_entry(file, failed.entry, shard.big_endian, crc)
+        run = zeros.foreign_run(failed.tensor, failed.piece, is_dense=is_dense)
         # A step counter of 2 that was zeroed with its neighbours is also one bit away.
         is_wiped = run and len(shard.failed) > 1 and run[0] <= failed.entry.offset <= run[1] - failed.entry.size
         if guess and (not run or (guess.chance < bits.BEYOND_DOUBT and not is_wiped)):

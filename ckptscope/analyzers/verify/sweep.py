@@ -11,6 +11,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ckptscope.analyzers.verify.tally import Scanner, Tally, merged, scanner
+from ckptscope.analyzers.verify.zeros import has_no_run
 from ckptscope.errors import ChecksumError, CkptscopeError, DamagedError, LimitError, TruncatedError, UnsupportedError
 from ckptscope.formats import bundle, crc_algebra
 from ckptscope.formats.crc import crc32c, mask
@@ -31,6 +32,13 @@ _JOB_BYTES = 32 << 20
 _THREADED_TENSOR_BYTES = 32 << 10
 
 
+class Seen(NamedTuple):
+    """What the pass learned of a piece that fails its checksum, so that the diagnosis need not read it again."""
+
+    crc: int  # unmasked
+    is_dense: bool  # known to hold no run of zeros
+
+
 class Failure(NamedTuple):
     tensor: Tensor
     piece: Piece | None  # None where the tensor fails as a whole
@@ -42,6 +50,8 @@ class Sweep:
     failures: list[Failure] = field(default_factory=list)
     tallies: dict[str, Tally] = field(default_factory=dict)  # of failed pieces too
     skipped: dict[str, str] = field(default_factory=dict)  # tensors that cannot be judged, and why
+    seen: dict[Piece, Seen] = field(default_factory=dict)
+    has_mismatch: bool = False
 
     def add(self, name: str, tally: Tally) -> None:
         earlier = self.tallies.get(name)
@@ -76,7 +86,7 @@ def sweep(tensors: Sequence[Tensor], threads: int | None, progress: Progress) ->
             jobs += _plan_stored(tensor, tensor.source, by_file, result)
         else:
             jobs.append(_Job(tensor.nbytes, partial(_read_values, tensor, result)))
-    running: dict[tuple[str, int], int] = {}
+    running: dict[tuple[str, int], Seen] = {}
     for file, segments in by_file.items():
         if sum(segment[1] for segment in segments) > MAX_REREADS * file.size:
             raise LimitError(file.path, f"its index claims its bytes more than {MAX_REREADS} times over")
@@ -155,37 +165,43 @@ def _mismatch(tensor: Tensor, piece: Piece) -> Failure:
 
 
 def _read_segments(
-    file: File, segments: list[_Segment], running: dict[tuple[str, int], int], result: Sweep
+    file: File, segments: list[_Segment], running: dict[tuple[str, int], Seen], result: Sweep
 ) -> Callable[[], None]:
     step, outcomes = step_for(file), []
     last = min(file.size, max(segment[0] + segment[1] for segment in segments))
     held, held_start, held_end = memoryview(b""), 0, 0
     with peeking(file) as peek:
-        for offset, length, scan, _, _ in segments:
+        for offset, length, scan, _, piece in segments:
             end = offset + length
             if length > step:
-                crc, tallies, held_end = 0, [], 0
+                # Looking for zeros costs a pass, which pays only once something has failed.
+                crc, tallies, held_end, is_dense = 0, [], 0, result.has_mismatch
                 for start in range(offset, end, step):
                     data = peek(start, min(step, end - start))
-                    crc = crc32c(data, crc)
+                    crc, is_dense = crc32c(data, crc), is_dense and has_no_run(data)
                     if scan:
                         tallies.append(scan(data))
-                outcomes.append((crc, scan and merged(tallies)))
+                outcomes.append((crc, scan and merged(tallies), is_dense))
+                result.has_mismatch |= length == piece[2] and mask(crc) != piece[3]
                 continue
             if length and end > held_end:  # small tensors share a read
                 held_start, held_end = offset, min(offset + step, last)
                 held = peek(held_start, held_end - held_start)
             data = held[offset - held_start : end - held_start]
-            outcomes.append((crc32c(data), scan and scan(data)))
+            crc = crc32c(data)
+            outcomes.append((crc, scan and scan(data), mask(crc) != piece[3] and has_no_run(data)))
 
     def record() -> None:
-        for (offset, length, _, tensor, piece), (crc, tally) in zip(segments, outcomes, strict=True):
+        for (offset, length, _, tensor, piece), (crc, tally, is_dense) in zip(segments, outcomes, strict=True):
             if tally:
                 result.add(tensor.name, tally)
             if length != piece[2]:
                 key = tensor.name, id(piece)
-                running[key] = crc = crc_algebra.combine(running.get(key, 0), crc, length)
+                before = running.get(key, Seen(0, True))
+                crc, is_dense = crc_algebra.combine(before.crc, crc, length), before.is_dense and is_dense
+                running[key] = Seen(crc, is_dense)
             if offset + length == piece[1] + piece[2] and mask(crc) != piece[3]:
+                result.has_mismatch, result.seen[piece] = True, Seen(crc, is_dense)
                 result.failures.append(_mismatch(tensor, piece))
 
     return record

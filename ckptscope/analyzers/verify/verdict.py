@@ -8,6 +8,7 @@ from dataclasses import replace
 from ckptscope.analyzers.verify import advice, containers, coverage, numbers
 from ckptscope.analyzers.verify.examination import Examination, examine
 from ckptscope.analyzers.verify.faults import Fault, Hit
+from ckptscope.analyzers.verify.neighbours import FolderFiles
 from ckptscope.analyzers.verify.opening import open_damaged
 from ckptscope.analyzers.verify.result import ByteRange, CheckedFile, DamagedTensor, SuspiciousTensor, Verification
 from ckptscope.model import wording
@@ -44,17 +45,17 @@ def cause_in_words(code: str) -> str:
 
 
 def verify_location(
-    location: Location, *, threads: int | None = None, progress: Progress = silent
+    location: Location, *, threads: int | None = None, progress: Progress = silent, folder: FolderFiles | None = None
 ) -> Analysis[Verification]:
     """Also answers for files so damaged that they do not open."""
-    return verify_artifact(open_damaged(location), threads=threads, progress=progress)
+    return verify_artifact(open_damaged(location), threads=threads, progress=progress, folder=folder)
 
 
 def verify_artifact(
-    artifact: Artifact, *, threads: int | None = None, progress: Progress = silent
+    artifact: Artifact, *, threads: int | None = None, progress: Progress = silent, folder: FolderFiles | None = None
 ) -> Analysis[Verification]:
     """Reads everything, on `threads` threads or all cores. The findings include the artifact's own, refined."""
-    exam = examine(artifact, threads, progress)
+    exam = examine(artifact, threads, progress, folder=folder)
     faults = exam.faults + list(coverage.check(exam.best, {fault.path for fault in exam.faults}))
     damaged, suspicious = _damaged(exam), suspicious_tensors(exam)
     findings = [*advice.findings_for(faults, exam), *other_findings(exam), *numbers.findings_for(suspicious)]

@@ -59,13 +59,24 @@ def _is_whole_rows(run: Run, tensor: Tensor, piece: Piece) -> bool:
     return -start % row < width and end % row < width
 
 
-def foreign_run(tensor: Tensor, piece: Piece) -> Run | None:
-    """The first run of zeros that reaches into a piece and does not follow its rows."""
+def foreign_run(tensor: Tensor, piece: Piece, *, is_dense: bool = False) -> Run | None:
+    """The first run of zeros that reaches into a piece and does not follow its rows.
+
+    A piece that `is_dense` has no run within it, so only its two ends are read.
+    """
     start, end = piece.offset, piece.offset + piece.length
-    for run in runs_in(piece.file, start - SHORTEST_RUN, end + SHORTEST_RUN):
-        if run[0] < end and run[1] > start and not _is_whole_rows(run, tensor, piece):
-            return run
+    for first, last in [(start, start), (end, end)] if is_dense else [(start, end)]:
+        for run in runs_in(piece.file, first - SHORTEST_RUN, last + SHORTEST_RUN):
+            if run[0] < end and run[1] > start and not _is_whole_rows(run, tensor, piece):
+                return run
     return None
+
+
+def has_no_run(data: memoryview) -> bool:
+    """True only where `data` holds no run. Each run covers a whole aligned word of half its length."""
+    import numpy as np
+
+    return bool(np.frombuffer(data, "u8", len(data) // 8).all())
 
 
 def lone_run(tensor: Tensor) -> Run | None:
