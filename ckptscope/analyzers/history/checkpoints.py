@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ckptscope.analyzers.history.adam import adam_step
 from ckptscope.analyzers.history.learning_rate import learning_rate
@@ -17,6 +18,7 @@ from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Finding
 from ckptscope.model.location import Location
 from ckptscope.readers.opening import open_location
+from ckptscope.readers.rotation import as_it_is_now
 from ckptscope.storage.files import stat
 
 
@@ -26,6 +28,7 @@ class Series:
     layers: list[Layer] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     unreadable: dict[str, str] = field(default_factory=dict)  # the cause, by path
+    removed: list[str] = field(default_factory=list)  # by a running job, while they were read
     logging_style: str | None = None
 
 
@@ -69,6 +72,26 @@ def _non_finite(rows: list[Checkpoint], artifact: Artifact, values: Values) -> F
     return Finding("training-diverged", "error", message, tuple(values.non_finite), fix)
 
 
+class _Save(NamedTuple):
+    row: Checkpoint
+    artifact: Artifact | None
+    values: Values
+    damage: str | None
+
+
+def _read(location: Location, row: Checkpoint, quick: bool, previous: Artifact | None, before: Values) -> _Save:
+    try:
+        artifact = open_location(location)
+        row = _with_step(row, artifact)._replace(learning_rate=learning_rate(artifact))
+        values = Values() if quick else read_values(artifact, previous, before.unreadable)
+    except CkptscopeError as error:
+        return _Save(row, None, Values(), str(error))
+    damage = next((str(part.error) for part in artifact.parts if part.error), None)
+    if values.unreadable and not damage:
+        damage = f"{location.path}: damage in {wording.listed(values.unreadable)}"
+    return _Save(row, artifact, values, damage)
+
+
 def read_series(
     name: str,
     locations: list[Location],
@@ -79,23 +102,25 @@ def read_series(
     """Only two checkpoints are open at a time. `times` gives a save's time by the state file and by the events."""
     series, previous, values = Series(), None, Values()
     moves: list[dict[str, float]] = []
-    for location in locations:
-        row = _listed(location, name, *times(location))
+    for listed in locations:
+        row = _listed(listed, name, *times(listed))
+        advance(row.bytes)
+        save = _read(listed, row, quick, previous, values)
+        if save.damage:
+            if not (location := as_it_is_now(listed)):
+                series.removed.append(listed.path)
+                continue
+            if location != listed or (previous and not as_it_is_now(previous.location)):
+                previous = previous if previous and as_it_is_now(previous.location) else None
+                save = _read(location, row, quick, previous, values)
         moves.append({})
-        try:
-            artifact = open_location(location)
-            row = _with_step(row, artifact)._replace(learning_rate=learning_rate(artifact))
-            values = Values() if quick else read_values(artifact, previous, values.unreadable)
-        except CkptscopeError as error:
-            series.checkpoints.append(row._replace(readable=False))
-            series.unreadable[location.path] = str(error)
-            advance(row.bytes)
+        row, artifact = save.row._replace(readable=not save.damage), save.artifact
+        if save.damage:
+            series.unreadable[listed.path] = save.damage
+        if artifact is None:
+            series.checkpoints.append(row)
             continue
-        damage = next((part.error for part in artifact.parts if part.error), None)
-        if damage or values.unreadable:
-            in_values = f"{location.path}: damage in {wording.listed(values.unreadable)}"
-            series.unreadable[location.path] = str(damage or in_values)
-            row = row._replace(readable=False)
+        values = save.values
         is_first = bool(values.non_finite) and all(earlier.finite is not False for earlier in series.checkpoints)
         is_known = values.non_finite or not (quick or values.unreadable or not artifact.tensors)
         series.checkpoints.append(
@@ -104,7 +129,6 @@ def read_series(
         if is_first:
             series.findings.append(_non_finite(series.checkpoints, artifact, values))
         series.logging_style, moves[-1], previous = _logging_style(artifact), values.moved, artifact
-        advance(row.bytes)
     layers = sorted({layer for moved in moves for layer in moved}, key=natural)
     series.layers = [Layer(name, layer, tuple(moved.get(layer) for moved in moves[1:])) for layer in layers]
     return series

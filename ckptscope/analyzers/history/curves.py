@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterator
 
+from ckptscope.analyzers.history.epoch_logs import is_loss
 from ckptscope.analyzers.history.result import Curve
-from ckptscope.analyzers.history.scalars import Point, RunLog
+from ckptscope.analyzers.history.scalars import RunLog
 from ckptscope.analyzers.listing import natural
 from ckptscope.formats import impostors
 from ckptscope.formats.event_file import MAX_GAPS, Gap
@@ -15,15 +15,10 @@ from ckptscope.model import wording
 from ckptscope.model.finding import Finding
 from ckptscope.storage.files import File
 
-_LOSS = re.compile(r"loss(?![_ ]?scal)|cost|cross_?entropy|xent", re.IGNORECASE)
 
-
-def is_loss(tag: str) -> bool:
-    return bool(_LOSS.search(tag))
-
-
-def _curve(name: str, run: str, tag: str, points: list[Point], superseded: list[Point]) -> Curve:
-    shown = points or superseded
+def _curve(name: str, run: str, tag: str, log: RunLog) -> Curve:
+    points = log.points[tag]
+    shown = points or log.superseded[tag]
     finite = [point for point in shown if math.isfinite(point.value)]
     lowest = min(finite, key=lambda point: point.value, default=None)
     return Curve(
@@ -37,6 +32,8 @@ def _curve(name: str, run: str, tag: str, points: list[Point], superseded: list[
         lowest.step if lowest else None,
         max((point.value for point in finite), default=None),
         next((point.step for point in points if not math.isfinite(point.value)), None),
+        log.unit,
+        log.source,
     )
 
 
@@ -44,12 +41,15 @@ def curves_of(logs: dict[str, RunLog]) -> list[Curve]:
     """Losses first. A subfolder's tags get its name in front."""
     curves: dict[str, Curve] = {}
     for run, log in logs.items():
-        for tag, points in log.points.items():
+        for tag in log.points:
             name = f"{run}/{tag}" if run else tag
             while name in curves:
                 name = f"./{name}"
-            curves[name] = _curve(name, run, tag, points, log.superseded.get(tag, []))
-    return sorted(curves.values(), key=lambda curve: (not is_loss(curve.tag), -curve.points, natural(curve.name)))
+            curves[name] = _curve(name, run, tag, log)
+    return sorted(
+        curves.values(),
+        key=lambda curve: (not is_loss(curve.tag), curve.unit != "step", -curve.points, natural(curve.name)),
+    )
 
 
 def _damage(file: File, records: int, gaps: list[Gap]) -> Finding:
@@ -73,9 +73,9 @@ def _damage(file: File, records: int, gaps: list[Gap]) -> Finding:
 
 def event_findings(runs: dict[str, list[File]], logs: dict[str, RunLog], curves: list[Curve]) -> Iterator[Finding]:
     for run, log in logs.items():
-        yield from (_damage(f, log.records[f.path], log.gaps[f.path]) for f in runs[run] if f.path in log.gaps)
+        yield from (_damage(f, log.records[f.path], log.gaps[f.path]) for f in runs.get(run, ()) if f.path in log.gaps)
     if broken := [curve for curve in curves if curve.first_non_finite_step is not None]:
-        places = wording.listed(f"{curve.name} at step {curve.first_non_finite_step:,}" for curve in broken)
+        places = wording.listed(f"{curve.name} at {curve.unit} {curve.first_non_finite_step:,}" for curve in broken)
         message = f"NaN or Inf was logged, first in {places}."
         yield Finding("non-finite-scalar", "warning", message, tuple(curve.name for curve in broken))
     if restarts := [restart for log in logs.values() for restart in log.restarts]:

@@ -7,6 +7,7 @@ import re
 from collections import deque
 from dataclasses import dataclass, field
 
+from ckptscope.analyzers.history.epoch_logs import is_csv_log, metrics_in_name
 from ckptscope.analyzers.listing import natural
 from ckptscope.errors import AccessError, CkptscopeError
 from ckptscope.formats.event_file import starts_as_events
@@ -22,6 +23,7 @@ MAX_FOLDERS = 10_000
 # Enough for `logs/fit/DATE/train`. A save may lie in a home folder, all of which is not its run.
 _LEVELS_NEAR_A_SAVE = 4
 _NUMBER = re.compile(r"(?<![A-Za-z\d])\d+(?:\.\d+)?|\d+(?:\.\d+)?(?=\D*$)")
+_ANY_NUMBER = re.compile(r"\d+(?:\.\d+)?|(?<![a-z])nan(?![a-z])")
 _EXTENSION = re.compile(r"(\.weights)?\.(h5|hdf5|keras|json)$")
 _WITHOUT_WEIGHTS = ("graph_def", "meta_graph", "events")
 
@@ -31,6 +33,7 @@ class TrainingFolder:
     path: str
     series: dict[str, list[Location]] = field(default_factory=dict)  # saves of one model, by name pattern
     runs: dict[str, list[File]] = field(default_factory=dict)  # event files, by subfolder as TensorBoard groups them
+    csv_logs: dict[str, File] = field(default_factory=dict)  # by their path under the folder
     saved_at: dict[str, float] = field(default_factory=dict)  # by checkpoint path, from state files
     state_files: list[File] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)
@@ -44,21 +47,22 @@ class TrainingFolder:
     @property
     def file_paths(self) -> list[str]:
         """All that is read, and so must not be replaced."""
-        return [file.path for file in (*self.files, *self.state_files)]
+        return [file.path for file in (*self.files, *self.csv_logs.values(), *self.state_files)]
 
 
 def series_name(relative: str) -> str:
     """`ckpt-*` for `ckpt-7`, and `weights.*-*.h5` for `weights.03-0.52.h5`. Folders keep their numbers."""
     folder, slash, name = relative.rpartition("/")
     extension = match[0] if (match := _EXTENSION.search(name)) else ""
-    return folder + slash + _NUMBER.sub("*", name.removesuffix(extension)) + extension
+    numbers = _ANY_NUMBER if metrics_in_name(name) else _NUMBER
+    return folder + slash + numbers.sub("*", name.removesuffix(extension)) + extension
 
 
 def _event_files(folder: Folder) -> list[File]:
     framed = [location.files[0] for location in folder.locations if location.kind == "events"]
     # A file whose first bytes are damaged is known by its name alone.
     named = [file for file in (*framed, *folder.others) if "tfevents" in file.name.lower()]
-    return named + [file for file in framed if file not in named and starts_as_events(file)]
+    return named + [file for file in framed if "tfevents" not in file.name.lower() and starts_as_events(file)]
 
 
 def _save_times(folder: Folder) -> dict[str, float]:
@@ -70,6 +74,15 @@ def _save_times(folder: Folder) -> dict[str, float]:
             continue  # the file's own time stands in
         times.update(zip(map(last_name, state.kept), state.timestamps, strict=False))
     return {location.path: times[location.name] for location in folder.checkpoints if location.name in times}
+
+
+def _add_csv_logs(found: TrainingFolder, folder: Folder, relative: str) -> None:
+    for file in folder.others:
+        try:
+            if is_csv_log(file):
+                found.csv_logs[f"{relative}/{file.name}".lstrip("/")] = file
+        except AccessError as error:
+            found.unchecked.append(str(error))
 
 
 def _walk(root: str, most_levels: int | None = None) -> TrainingFolder:
@@ -86,6 +99,7 @@ def _walk(root: str, most_levels: int | None = None) -> TrainingFolder:
             continue
         if files := _event_files(folder):
             found.runs[relative] = files
+        _add_csv_logs(found, folder, relative)
         found.state_files += folder.state_files
         found.saved_at.update(_save_times(folder))
         for location in folder.locations:
@@ -109,15 +123,17 @@ def _walk(root: str, most_levels: int | None = None) -> TrainingFolder:
 
 
 def find_training(path: str) -> TrainingFolder:
-    """A folder stands for all that is in it, an event file for itself, and one save for its series and the logs."""
+    """A folder stands for all that is in it, a log for itself, and one save for its series and the logs."""
     entry = stat(path) if path else None
     if entry and entry.is_folder:
         found = _walk(path)
-        if not found.series and not found.runs:
+        if not (found.series or found.runs or found.csv_logs):
             locate(path)  # raises with the cause, unless a lone graph is there
         return found
     if entry and "tfevents" in paths.basename(path).lower():
         return TrainingFolder(path, runs={"": [File(path, entry.size)]})
+    if entry and is_csv_log(file := File(path, entry.size), is_given=True):
+        return TrainingFolder(path, csv_logs={"": file})
     location = locate(path)
     if location.kind == "events":
         return TrainingFolder(path, runs={"": list(location.files)})

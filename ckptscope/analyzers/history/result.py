@@ -44,6 +44,8 @@ class Curve(NamedTuple):
     min_step: int | None
     max: float | None
     first_non_finite_step: int | None
+    unit: Literal["step", "epoch"] = "step"  # what the steps count
+    source: str = "the event files"
 
 
 class EventFile(NamedTuple):
@@ -65,7 +67,7 @@ class ScalarRow(NamedTuple):
     tag: str
     step: int
     value: float
-    wall_time: float
+    wall_time: float | None
     superseded: bool
 
 
@@ -79,7 +81,7 @@ class History:
     first_non_finite: str | None  # a checkpoint's path
     curves: tuple[Curve, ...]
     scalars: dict[str, tuple[tuple[int, float], ...]]  # steps and values
-    wall_times: dict[str, tuple[float, ...]]  # one for each point of `scalars`
+    wall_times: dict[str, tuple[float | None, ...]]  # one for each point of `scalars`
     superseded: dict[str, tuple[Point, ...]]  # points that a restart logged again
     restarts: tuple[Restart, ...]
     event_files: tuple[EventFile, ...]

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import struct
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ckptscope.formats import tensor_proto
 from ckptscope.formats.dtypes import dtype_name, is_float, is_integer, item_size, numpy_dtype
@@ -23,13 +24,13 @@ _OTHER_KINDS = {"histo": "histograms", "image": "images", "audio": "audio"}
 class Point(NamedTuple):
     step: int
     value: float
-    wall_time: float
+    wall_time: float | None  # only event files tell it
 
 
 class Restart(NamedTuple):
     run: str
     step: int  # the first one that was logged again
-    wall_time: float
+    wall_time: float | None
     superseded_points: int
 
 
@@ -37,7 +38,7 @@ class Restart(NamedTuple):
 class Stretch:
     """What one process logged between a start and an end."""
 
-    began_at: float
+    began_at: float | None
     first_step: int | None = None  # where the process announced it
     points: dict[str, list[Point]] = field(default_factory=lambda: defaultdict(list))
 
@@ -46,13 +47,21 @@ class Stretch:
 class RunLog:
     points: dict[str, list[Point]] = field(default_factory=lambda: defaultdict(list))
     superseded: dict[str, list[Point]] = field(default_factory=lambda: defaultdict(list))
-    highest_step: dict[str, int] = field(default_factory=dict)  # of `points`, or above
+    highest_steps: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))  # up to each of `points`
     restarts: list[Restart] = field(default_factory=list)
     mixed_tags: set[str] = field(default_factory=set)  # logged by two processes at once
     other_tags: dict[str, str] = field(default_factory=dict)  # to the kind of summary
     saved_at: dict[str, float] = field(default_factory=dict)  # by checkpoint name
     records: Counter[str] = field(default_factory=Counter)  # by file
     gaps: dict[str, list[Gap]] = field(default_factory=lambda: defaultdict(list))
+    unit: Literal["step", "epoch"] = "step"
+    source: str = "the event files"
+
+    def extend(self, tag: str, points: list[Point]) -> None:
+        self.points[tag] += points
+        highest = self.highest_steps[tag]
+        for point in points:
+            highest.append(max(highest[-1], point.step) if highest else point.step)
 
 
 def _number(tensor: Message) -> float | None:
@@ -106,40 +115,38 @@ def _read_file(file: File, log: RunLog, advance: Callable[[int], None]) -> list[
     return stretches
 
 
-def _append(stretch: Stretch, run: str, log: RunLog) -> None:
+def add_stretch(stretch: Stretch, run: str, log: RunLog) -> None:
     """A process that resumed from an older checkpoint supersedes what was logged after that checkpoint."""
     cuts = {} if stretch.first_step is None else dict.fromkeys(log.points, stretch.first_step)
     for tag, points in stretch.points.items():
         cuts[tag] = min(points[0].step, cuts.get(tag, points[0].step))
     steps, count = [], 0
     for tag, cut in cuts.items():
-        if log.highest_step.get(tag, cut - 1) < cut:
-            continue
         earlier, later = log.points[tag], stretch.points.get(tag)
-        if not (replaced := [point for point in earlier if point.step >= cut]):
+        if (first := bisect_left(log.highest_steps[tag], cut)) == len(earlier):
             continue
-        if earlier[-1].wall_time > (later[0].wall_time if later else stretch.began_at):
+        if (earlier[-1].wall_time or 0) > ((later[0].wall_time if later else stretch.began_at) or 0):
             log.mixed_tags.update([tag] if later else [])
             continue
-        log.points[tag] = [point for point in earlier if point.step < cut]
-        log.highest_step[tag] = cut - 1
-        log.superseded[tag] += replaced
+        tail = earlier[first:]
+        del earlier[first:], log.highest_steps[tag][first:]
+        log.extend(tag, [point for point in tail if point.step < cut])
+        log.superseded[tag] += (replaced := [point for point in tail if point.step >= cut])
         steps.append(cut)
         count += len(replaced)
     if steps:
         log.restarts.append(Restart(run, min(steps), stretch.began_at, count))
     for tag, points in stretch.points.items():
-        log.points[tag] += points
-        log.highest_step[tag] = max(log.highest_step.get(tag, points[0].step), max(points).step)
+        log.extend(tag, points)
 
 
 def read_run(run: str, files: list[File], advance: Callable[[int], None]) -> RunLog:
     """`advance` is told of the bytes read."""
     log = RunLog()
     by_file = [stretches for file in files if (stretches := _read_file(file, log, advance))]
-    for stretches in sorted(by_file, key=lambda stretches: stretches[0].began_at):
+    for stretches in sorted(by_file, key=lambda stretches: stretches[0].began_at or 0):
         for stretch in stretches:
-            _append(stretch, run, log)
+            add_stretch(stretch, run, log)
     for tag in log.mixed_tags:
         log.points[tag].sort(key=lambda point: point.step)
     return log

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from ckptscope.analyzers.history.checkpoints import Series, read_series
-from ckptscope.analyzers.history.curves import curves_of, event_findings, is_loss
+from ckptscope.analyzers.history.curves import curves_of, event_findings
+from ckptscope.analyzers.history.epoch_logs import UNNAMED, is_loss, read_csv_log, read_names
 from ckptscope.analyzers.history.folder import TrainingFolder
 from ckptscope.analyzers.history.result import Checkpoint, Curve, EventFile, History, OtherSummary
 from ckptscope.analyzers.history.scalars import read_run
@@ -15,6 +16,7 @@ from ckptscope.model import wording
 from ckptscope.model.finding import Analysis, Finding
 from ckptscope.model.location import Location
 from ckptscope.model.progress import Progress
+from ckptscope.readers.rotation import removal_note
 from ckptscope.storage import paths
 
 _LOGGING = {
@@ -49,15 +51,20 @@ def _about_loss(folder: TrainingFolder, curves: list[Curve], scalars: dict[str, 
     opening = "Checkpoints hold no loss history"
     curve = next((curve for curve in curves if curve.points), None)
     if curve is None:
-        why = "the event files here hold no scalar" if folder.runs else f"there is no event file under {folder.path}"
+        why = "the logs here hold no scalar"
+        if not folder.runs and not folder.csv_logs:
+            why = f"there is no event file or CSV log under {folder.path}"
         return f"{opening}, and {why}: unless it was logged elsewhere, the loss is gone."
     (first_step, first), (last_step, last) = scalars[curve.name][0], scalars[curve.name][-1]
-    course = f"was {last:.4g} at step {last_step:,}"
+    course = f"was {last:.4g} at {curve.unit} {last_step:,}"
     if curve.points > 1:
-        course = f"went from {first:.4g} at step {first_step:,} to {last:.4g} at step {last_step:,}"
+        course = f"went from {first:.4g} at {curve.unit} {first_step:,} to {last:.4g} at {curve.unit} {last_step:,}"
+    if curve.tag == UNNAMED:
+        return f"{opening}, but their names hold the monitored value, usually val_loss: it {course}."
     if is_loss(curve.tag):
-        return f"{opening}, but the event files do: {curve.name} {course}."
-    return f"{opening}. The event files hold {wording.counted(len(curves), 'scalar')}; {curve.name} {course}."
+        verb = "does" if curve.run in folder.csv_logs else "do"
+        return f"{opening}, but {curve.source} {verb}: {curve.tag if verb == 'does' else curve.name} {course}."
+    return f"{opening}. The logs hold {wording.counted(len(curves), 'scalar')}; {curve.name} {course}."
 
 
 def _about_checkpoints(rows: list[Checkpoint], diverged: Checkpoint | None) -> str:
@@ -74,6 +81,8 @@ def _about_checkpoints(rows: list[Checkpoint], diverged: Checkpoint | None) -> s
 
 def _checkpoint_findings(series: list[Series]) -> list[Finding]:
     findings = [finding for one in series for finding in one.findings]
+    if removed := [path for one in series for path in one.removed]:
+        findings.append(removal_note(removed))
     if causes := {path: cause for one in series for path, cause in one.unreadable.items()}:
         path, cause = next(iter(causes.items()))
         message = f"{wording.counted(len(causes), 'checkpoint')} cannot be read in full. {cause}."
@@ -91,6 +100,9 @@ def tell_history(folder: TrainingFolder, tags: Sequence[str], quick: bool, progr
         progress(done, total)
 
     logs = {run: read_run(run, files, advance) for run, files in folder.runs.items()}
+    unchecked = list(folder.unchecked)
+    logs |= {run: read_csv_log(run, file, unchecked) for run, file in folder.csv_logs.items()}
+    logs |= {name: read_names(save.name for save in saves) for name, saves in folder.series.items() if name not in logs}
     curves = _chosen(curves_of(logs), tags, folder.path)
     logged_at = {
         paths.join(paths.parent(folder.runs[run][0].path), name): time
@@ -120,11 +132,11 @@ def tell_history(folder: TrainingFolder, tags: Sequence[str], quick: bool, progr
         event_files=tuple(
             EventFile(f.path, run, f.size, log.records[f.path], sum(gap.length for gap in log.gaps.get(f.path, ())))
             for run, log in logs.items()
-            for f in folder.runs[run]
+            for f in folder.runs.get(run, ())
         ),
         other_summaries=tuple(OtherSummary(run, *item) for run, log in logs.items() for item in log.other_tags.items()),
         logging_example=() if curves else _LOGGING[style],
     )
     findings = (*_checkpoint_findings(series), *event_findings(folder.runs, logs, curves))
     skipped = ["the checkpoints' values, for NaN and for movement (--quick)"] if quick and checkpoints else []
-    return Analysis(history, findings, (*folder.unchecked, *skipped))
+    return Analysis(history, findings, (*unchecked, *skipped))

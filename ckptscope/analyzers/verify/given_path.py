@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from ckptscope.analyzers.verify.advice import salvage_command
 from ckptscope.analyzers.verify.faults import FRESH_COPY
+from ckptscope.analyzers.verify.neighbours import FolderFiles
 from ckptscope.analyzers.verify.opening import interrupted_save, locate_damaged
 from ckptscope.analyzers.verify.result import CheckedCheckpoint, CheckedFile, Verification
 from ckptscope.analyzers.verify.verdict import cause_in_words, verify_location
@@ -18,21 +19,46 @@ from ckptscope.model.location import CHECKPOINT_KINDS, Location
 from ckptscope.model.progress import Progress
 from ckptscope.readers import members
 from ckptscope.readers.discover import Folder, discover, leftovers_in
+from ckptscope.readers.rotation import as_it_is_now, removal_note
 from ckptscope.storage import paths
 from ckptscope.storage.files import File, find_file, listing, stat
+
+_MOST_ROTATIONS = 8
+
+
+def _unless_removed(
+    location: Location, threads: int | None, progress: Progress, files: FolderFiles | None = None
+) -> Analysis[Verification] | None:
+    """None where a running job rotated the checkpoint away meanwhile."""
+    try:
+        analysis = verify_location(location, threads=threads, progress=progress, folder=files)
+    except CkptscopeError:
+        if as_it_is_now(location):
+            raise
+        return None
+    now = location if analysis.result.intact else as_it_is_now(location)
+    return analysis if now == location else now and verify_location(now, threads=threads, progress=progress)
 
 
 def verify_path(
     path: str, *, every: bool, threads: int | None, progress: Progress
 ) -> tuple[str, Analysis[Verification]]:
     """The path of what was verified, and the analysis."""
-    try:
-        location = locate_damaged(path)
-    except (DamagedError, PathError) as error:
-        if isinstance(error, PathError) and error.code != "interrupted-save":
-            raise
-        return path, _unrecognisable(path, error)
-    analysis = verify_location(location, threads=threads, progress=progress)
+    removed: list[str] = []
+    while True:
+        try:
+            location = locate_damaged(path)
+        except (DamagedError, PathError) as error:
+            if isinstance(error, PathError) and error.code != "interrupted-save":
+                raise
+            return path, _unrecognisable(path, error)
+        if analysis := _unless_removed(location, threads, progress):
+            break
+        removed.append(location.path)
+        if len(removed) > _MOST_ROTATIONS or not stat(path):
+            raise PathError(location.path, "was removed while it was being read; verify a copy, or stop the job")
+    if removed:
+        analysis = replace(analysis, findings=(*analysis.findings, removal_note(removed)))
     if location.kind not in CHECKPOINT_KINDS or not members.is_listable(path):
         return location.path, analysis
     findings = [*analysis.findings, *_about_path(path, location)]
@@ -41,7 +67,7 @@ def verify_path(
     ):
         folder = discover(location.folder)
         analysis = _with_series(analysis, location, folder, every, threads, progress)
-        findings += [*(f for f in analysis.findings if f not in findings), *_about_folder(folder, location)]
+        findings = [*dict.fromkeys([*findings, *analysis.findings]), *_about_folder(folder, location)]
         leftovers = folder.leftovers
     else:
         own = {name: entry for name, entry in listing(location.folder).items() if name.startswith(location.name)}
@@ -109,14 +135,17 @@ def _with_series(
     progress: Progress,
 ) -> Analysis[Verification]:
     """Goes back from the newest checkpoint of the series to the first good one, or with `every` through all."""
-    series = [location for location in folder.checkpoints if location.series[0] == chosen.series[0]] or [chosen]
-    rows, findings, newest_good = [], [], None
+    series = [location for location in folder.checkpoints if location.series[0] == chosen.series[0]]
+    if chosen.name not in (location.name for location in series):
+        series = sorted([*series, chosen], key=lambda location: location.series[1] or 0)
+    rows, findings, newest_good, files = [], [], None, FolderFiles(folder.path)
     for location in reversed(series):
         if location.name == chosen.name:
             row = _row(chosen, analysis.result)
         elif every or newest_good is None:
-            result = verify_location(location, threads=threads, progress=progress).result
-            if (row := _row(location, result)).status != "good":
+            if not (found := _unless_removed(location, threads, progress, files)):
+                row = CheckedCheckpoint(location.path, location.series[1], "removed")
+            elif (row := _row(location, result := found.result)).status != "good":
                 fix = f"Use a good one. For the details, run: {wording.command('verify', location.path)}"
                 findings.append(
                     Finding("bad-checkpoint", "error" if every else "warning", result.summary, (row.path,), fix)
@@ -125,6 +154,8 @@ def _with_series(
             row = _row(location, None)
         rows.append(row)
         newest_good = newest_good or (row.path if row.status == "good" else None)
+    if removed := [row.path for row in rows if row.status == "removed"]:
+        findings.append(removal_note(removed))
     summary, unchecked = analysis.result.summary, list(analysis.unchecked)
     if newest_good == chosen.path:
         summary += " It is the newest good checkpoint." if len(series) > 1 else ""

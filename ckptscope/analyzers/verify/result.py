@@ -52,7 +52,7 @@ class CheckedFile(NamedTuple):
 class CheckedCheckpoint(NamedTuple):
     path: str
     step: int | None  # the number in its name
-    status: Literal["good", "damaged", "non_finite", "unchecked"]
+    status: Literal["good", "damaged", "non_finite", "unchecked", "removed"]
 
 
 @dataclass(frozen=True)

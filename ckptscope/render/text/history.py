@@ -42,7 +42,7 @@ _COLUMNS: tuple[tuple[str, str, Callable[[Checkpoint], str]], ...] = (
 )
 
 
-def _plot(page: Page, name: str, points: Sequence[tuple[int, float]]) -> None:
+def _plot(page: Page, name: str, unit: str, points: Sequence[tuple[int, float]]) -> None:
     values = columns(points, min(_PLOT_WIDTH, page.width - 16))
     low, high = extent(values)
     is_clipped = any(high < value < math.inf for value in values)
@@ -51,7 +51,7 @@ def _plot(page: Page, name: str, points: Sequence[tuple[int, float]]) -> None:
     page.heading(name)
     for label, row in zip(labels, area(values, _PLOT_HEIGHT, low, high), strict=True):
         page.code(f"{label:>{margin}} │{row}".rstrip())
-    first, last = f"step {min(points)[0]:,}", f"{max(points)[0]:,}"
+    first, last = f"{unit} {min(points)[0]:,}", f"{max(points)[0]:,}"
     page.code(f"{'':{margin}}  {first} {last:>{max(0, len(values) - len(first) - 1)}}", style="dim")
 
 
@@ -62,9 +62,9 @@ def _scalars(page: Page, result: History) -> None:
         lowest = "" if curve.min is None else f"{_number(curve.min)} at {curve.min_step:,}"
         return [curve.name, f"{curve.points:,}", _number(curve.first), _number(curve.last), lowest, shape]
 
-    plotted = [curve.name for curve in result.curves if curve.points > 1]
-    for name in plotted[: None if page.everything else 1]:
-        _plot(page, name, result.scalars[name])
+    plotted = [curve for curve in result.curves if curve.points > 1]
+    for curve in plotted[: None if page.everything else 1]:
+        _plot(page, curve.name, curve.unit, result.scalars[curve.name])
     page.gap()
     page.table(["scalar", "points", "first", "last", "lowest", "course"], result.curves, cells, align="<>>>>", most=5)
     if kinds := sorted({summary.kind for summary in result.other_summaries}):
