@@ -3,7 +3,7 @@
 import struct
 
 from ckptscope.formats.crc import crc32c, masked_bytes
-from ckptscope.formats.schema import message_class
+from ckptscope.formats.protos import Event
 
 
 def framed(payload):
@@ -12,7 +12,7 @@ def framed(payload):
 
 
 def event(**fields):
-    return framed(message_class("Event")(**fields).SerializeToString())
+    return framed(Event(**fields).SerializeToString())
 
 
 def scalar(tag, step, value, time=1.0):

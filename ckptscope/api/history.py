@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
-from pathlib import Path
 
 from ckptscope.analyzers.history.folder import find_training
 from ckptscope.analyzers.history.result import History, ScalarRow
@@ -13,7 +11,8 @@ from ckptscope.api.open import PathLike
 from ckptscope.api.result import Report, make_report
 from ckptscope.model.progress import Progress, silent
 from ckptscope.render.as_csv import csv_bytes
-from ckptscope.storage.output import check_output, staged
+from ckptscope.storage import paths
+from ckptscope.storage.output import Output
 
 
 def history(
@@ -30,11 +29,9 @@ def history(
     `tag` keeps the scalars whose name holds it or fits it as a wildcard pattern. `quick` reads no weights, and so
     finds neither NaN nor movement. `csv` names a file for every logged point; `force` lets it replace one.
     """
-    folder = find_training(os.fspath(path))
-    if csv is not None:
-        check_output(os.fspath(csv), folder.file_paths, force)
+    folder = find_training(paths.from_user(path))
+    output = None if csv is None else Output(csv, folder.file_paths, force)
     analysis = tell_history(folder, [tag] if isinstance(tag, str) else tag, quick, progress)
-    if csv is not None:
-        with staged(os.fspath(csv), folder.file_paths, force) as draft:
-            Path(draft).write_bytes(csv_bytes(ScalarRow._fields, analysis.result.scalars_rows()))
+    if output:
+        output.write(csv_bytes(ScalarRow._fields, analysis.result.scalars_rows()))
     return make_report("history", folder.path, analysis)

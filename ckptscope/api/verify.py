@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
-
 from ckptscope.analyzers.verify import Verification
 from ckptscope.analyzers.verify.given_path import verify_path
 from ckptscope.api.open import PathLike
 from ckptscope.api.result import Report, make_report
 from ckptscope.errors import UsageError
 from ckptscope.model.progress import Progress, silent
+from ckptscope.storage import paths
 
 
 def verify(
@@ -22,4 +21,4 @@ def verify(
     """
     if threads is not None and threads < 1:
         raise UsageError("", f"threads must be 1 or more, not {threads}")
-    return make_report("verify", *verify_path(os.fspath(path), every=every, threads=threads, progress=progress))
+    return make_report("verify", *verify_path(paths.from_user(path), every=every, threads=threads, progress=progress))

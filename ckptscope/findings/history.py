@@ -30,3 +30,7 @@ UNREADABLE_CHECKPOINT = Code(
     "unreadable-checkpoint", "error", "A checkpoint of the series cannot be read",
     "{count:#checkpoint} cannot be read in full. {cause}.",
 )
+CHECKPOINT_REMOVED = Code(
+    "checkpoint-removed", "note", "A running job removed a checkpoint while it was being read",
+    "Removed while being read, as a running job does with old checkpoints: {subjects:list}.",
+)

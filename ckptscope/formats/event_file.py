@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from google.protobuf.message import DecodeError
 
 from ckptscope.formats.crc import crc32c, crc_of_chunks, mask
-from ckptscope.formats.schema import Message, message_class
+from ckptscope.formats.protos import Event
 from ckptscope.storage.files import CHUNK_BYTES, File
 
 MAX_RECORD_BYTES = 64 << 20  # a longer record holds a graph or a video; its checksum is checked, but it is not parsed
@@ -25,13 +25,13 @@ _LIKELY_HEADER = re.compile(rb"(?=(?!\0{4}).{4}\0{4})", re.DOTALL)
 Cause = Literal["cut short", "checksum mismatch", "no record header", "not an event", "too much damage"]
 
 
-class Record(NamedTuple):
+class EventRecord(NamedTuple):
     offset: int
     length: int  # with its header and checksum
-    event: Message | None  # None past MAX_RECORD_BYTES
+    event: Event | None  # None past MAX_RECORD_BYTES
 
 
-class Gap(NamedTuple):
+class BadRange(NamedTuple):
     """Bytes that hold no good record."""
 
     offset: int
@@ -72,7 +72,7 @@ def _next_header(window: _Window, start: int, size: int) -> int:
     return size
 
 
-def _record_at(file: File, window: _Window, offset: int, length: int) -> Record | Cause:
+def _record_at(file: File, window: _Window, offset: int, length: int) -> EventRecord | Cause:
     body, whole = offset + _HEADER.size, _HEADER.size + length + _CRC.size
     if offset + whole > file.size:
         return "cut short"
@@ -81,33 +81,33 @@ def _record_at(file: File, window: _Window, offset: int, length: int) -> Record 
     if mask(crc) != _CRC.unpack(window.read(body + length, _CRC.size))[0]:
         return "checksum mismatch"
     try:
-        return Record(offset, whole, None if payload is None else message_class("Event").FromString(payload))
+        return EventRecord(offset, whole, None if payload is None else Event.FromString(payload))
     except DecodeError:
         return "not an event"
 
 
-def read_events(file: File) -> Iterator[Record | Gap]:
+def read_events(file: File) -> Iterator[EventRecord | BadRange]:
     """The records and the gaps between them, which together tile the file. Reading goes on after damage."""
     window, offset, gaps, wasted = _Window(file), 0, 0, 0
     while offset < file.size:
         length = _payload_length(window.read(offset, _HEADER.size))
-        found: Record | Cause
+        found: EventRecord | Cause
         if length is None:
             found = "cut short" if file.size - offset < _HEADER.size else "no record header"
         else:
             found = _record_at(file, window, offset, length)
-        if isinstance(found, Record):
+        if isinstance(found, EventRecord):
             yield found
             offset += found.length
             continue
         gaps += 1
         wasted += (length or 0) if found != "cut short" else 0
         if gaps > MAX_GAPS or wasted > _MAX_REREADS * file.size + MAX_RECORD_BYTES:
-            yield Gap(offset, file.size - offset, "too much damage")
+            yield BadRange(offset, file.size - offset, "too much damage")
             return
         # The length cannot be used to skip the record: bytes may be missing from its middle.
         end = _next_header(window, offset + 1, file.size)
-        yield Gap(offset, end - offset, found)
+        yield BadRange(offset, end - offset, found)
         offset = end
 
 

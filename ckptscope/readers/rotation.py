@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from ckptscope.errors import CkptscopeError
-from ckptscope.model import wording
-from ckptscope.model.finding import Finding
 from ckptscope.model.location import Location
 from ckptscope.readers.locate import locate
 from ckptscope.storage.files import find_file
@@ -16,12 +14,11 @@ def as_it_is_now(location: Location) -> Location | None:
         if not all(find_file(file.path) for file in location.files):
             return None
         # A saver writes the shards first, so a save that was under way has more files by now.
-        is_incomplete = location.kind == "bundle" and not any(file.name.endswith(".index") for file in location.files)
+        is_incomplete = (
+            location.format.store == "bundle"
+            and location.format.is_checkpoint
+            and not any(file.name.endswith(".index") for file in location.files)
+        )
         return locate(location.path) if is_incomplete and find_file(location.path + ".index") else location
     except CkptscopeError:
         return location
-
-
-def removal_note(removed: list[str]) -> Finding:
-    message = f"Removed while being read, as a running job does with old checkpoints: {wording.listed(removed)}."
-    return Finding("checkpoint-removed", "note", message, tuple(removed))

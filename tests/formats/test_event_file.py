@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from ckptscope.formats import event_file
 from ckptscope.formats.crc import crc32c, masked_bytes
-from ckptscope.formats.event_file import Gap, Record, read_events, starts_as_events
+from ckptscope.formats.event_file import BadRange, EventRecord, read_events, starts_as_events
 from ckptscope.storage.files import File
 from tests.event_builders import framed, scalar
 from tests.support import DATA
@@ -31,7 +31,7 @@ def parse(data):
 
 
 def good(found):
-    return [framed(item.event.SerializeToString()) for item in found if isinstance(item, Record)]
+    return [framed(item.event.SerializeToString()) for item in found if isinstance(item, EventRecord)]
 
 
 def test_real_files_read_as_tensorflow_reads_them(tf):
@@ -50,7 +50,7 @@ def test_a_cut_keeps_every_whole_record(records, data):
     found = parse(whole[:cut])
     kept = [record for n, record in enumerate(records) if len(b"".join(records[: n + 1])) <= cut]
     assert good(found) == kept
-    assert [item.cause for item in found if isinstance(item, Gap)] == ["cut short"] * (len(b"".join(kept)) < cut)
+    assert [item.cause for item in found if isinstance(item, BadRange)] == ["cut short"] * (len(b"".join(kept)) < cut)
 
 
 @given(RECORDS, st.data())

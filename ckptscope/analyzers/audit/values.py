@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 from ckptscope.analyzers.audit.causes.cause import keys, named
-from ckptscope.analyzers.audit.plan import Outcome, Plan
+from ckptscope.analyzers.audit.plan import RestoreOutcome, RestorePlan
+from ckptscope.findings import codes
 from ckptscope.formats.dtypes import numpy_dtype
 from ckptscope.model import wording
 from ckptscope.model.finding import Finding
@@ -31,16 +32,16 @@ def holds(target: Tensor, source: Tensor) -> bool:
     return not pending and not any(held)
 
 
-def accept_renamed(plan: Plan, renames: Mapping[str, str]) -> None:
+def accept_renamed(plan: RestorePlan, renames: Mapping[str, str]) -> None:
     """A variable that the loader misses is restored all the same if it holds its counterpart's values."""
     for old, new in renames.items():
         if new in plan.model.variables and holds(plan.model.variables[new], plan.saved.variables[old]):
-            plan.outcomes[new] = Outcome("restored", old)
+            plan.outcomes[new] = RestoreOutcome("restored", old)
     if not plan.missed:
         plan.raises = plan.refusal = None
 
 
-def differing_values(plan: Plan) -> Iterator[Finding]:
+def differing_values(plan: RestorePlan) -> Iterator[Finding]:
     pairs = [
         (target, plan.saved.variables[outcome.source])
         for key, outcome in plan.outcomes.items()
@@ -58,4 +59,4 @@ def differing_values(plan: Plan) -> Iterator[Finding]:
             f"({named(differing)}). {cause}"
         )
         fix = "Check that the path is not None, restore after all initializers, and assert before any training step."
-        yield Finding("values-differ", "error", message, keys(differing), fix)
+        yield codes.VALUES_DIFFER.saying(message, keys(differing), fix)

@@ -87,7 +87,7 @@ def _add_graphs(found: Comparison, frozen: frozenset[str]) -> None:
             found.settings += [c for c in collection_changes(x, y, partners) if found.scope.holds_node(None, c.name)]
             if not found.scope.names:
                 found.settings += signature_changes(x, y, partners)
-    if found.a.kind == found.b.kind == "saved_model" and not found.scope.names:
+    if found.a.format.is_saved_model and found.b.format.is_saved_model and not found.scope.names:
         tags = [tuple(sorted(",".join(sorted(graph.tags)) for graph in graphs)) for graphs in (a, b)]
         if tags[0] != tags[1]:
             found.settings.append(SettingChange("signature", "(graphs)", "tags", tags[0], tags[1]))
@@ -108,7 +108,7 @@ def _add_configs(found: Comparison) -> None:
 
 def _add_tensors(found: Comparison, a: Stock, b: Stock, progress: Progress) -> None:
     tolerance = None if found.structure_only else found.tolerance
-    tensors = found.tensors = compare_tensors(a, b, found.scope, tolerance, found.a.kind == found.b.kind, progress)
+    tensors = found.tensors = compare_tensors(a, b, found.scope, tolerance, found.a.format == found.b.format, progress)
     found.noise += tensors.noise
     found.unreadable |= tensors.unreadable
     for side in (found.a, found.b):

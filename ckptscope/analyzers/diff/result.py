@@ -16,7 +16,7 @@ ChangeKind = Literal["cause", "consequence", "rename", "values"]
 Area = Literal["graph", "signature", "collection", "asset", "config", "training", "tensor"]
 
 
-class Side(NamedTuple):
+class ComparedFile(NamedTuple):
     path: str
     kind: Kind
     producer: str | None
@@ -120,8 +120,8 @@ class Difference:
     MAIN_TABLE: ClassVar[str] = "changes"
 
     summary: str
-    a: Side
-    b: Side
+    a: ComparedFile
+    b: ComparedFile
     same_structure: bool
     same_values: bool | None  # None where no values were compared, or not all
     changes: tuple[FoldedChange, ...]  # the structural ones of the next three lists, causes first

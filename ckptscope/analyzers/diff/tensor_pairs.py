@@ -45,7 +45,7 @@ class Stock:
     @classmethod
     def of(cls, artifact: Artifact) -> Stock:
         graph, keras = artifact.graph, artifact.keras
-        if graph and (artifact.kind == "graph_def" or not artifact.tensors):
+        if graph and (artifact.format.holds_constants or not artifact.tensors):
             has_variables = any(node.op in ("VariableV2", "VarHandleOp", "Variable") for node in graph.graph_def.node)
             return cls([] if has_variables else list(frozen_weights(graph).values()), "frozen")
         tensors = sorted(artifact.tensors.values(), key=lambda tensor: natural(tensor.name))

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 from ckptscope.analyzers.diff.compare import Comparison
 from ckptscope.analyzers.diff.flaws import graph_flaws
 from ckptscope.analyzers.diff.folding import fold
-from ckptscope.analyzers.diff.result import Difference, FoldedChange, LiveRun, Side, TensorChange
+from ckptscope.analyzers.diff.result import ComparedFile, Difference, FoldedChange, LiveRun, TensorChange
 from ckptscope.analyzers.diff.scope import place_of
+from ckptscope.findings import codes
 from ckptscope.model.finding import Analysis, Finding
 from ckptscope.model.wording import counted, listed
 
@@ -55,16 +56,16 @@ def _read_findings(found: Comparison) -> Iterator[Finding]:
             by_cause.setdefault((error.code, error.file), []).append(name)
     for names in by_cause.values():
         message = f"{counted(len(names), 'tensor')} could not be compared: {found.unreadable[names[0]]}"
-        yield Finding("unreadable-tensor", "error", message, tuple(names))
+        yield codes.UNREADABLE_TENSOR.saying(message, names)
 
 
 def _live_findings(live: LiveRun | None) -> Iterator[Finding]:
     if live and live.first:
         message = f"In TensorFlow {live.tensorflow} the models first diverge at {live.first.node}."
-        yield Finding("runs-diverge", "error", message, (live.first.node,))
+        yield codes.RUNS_DIVERGE.saying(message, [live.first.node])
     elif live and live.outputs:
         message = f"In TensorFlow {live.tensorflow} the outputs differ, though every node that was compared agrees."
-        yield Finding("runs-diverge", "error", message, tuple(live.outputs))
+        yield codes.RUNS_DIVERGE.saying(message, live.outputs)
 
 
 def judge(found: Comparison, live: LiveRun | None = None) -> Analysis[Difference]:
@@ -80,19 +81,20 @@ def judge(found: Comparison, live: LiveRun | None = None) -> Analysis[Difference
     if structural:
         places = [change.node or change.function or "" for change in graph if change.kind != "values"]
         places += [change.name for change in found.settings] + [t.name for t in tensors if t.change != "values"]
-        message = f"The structure differs in {counted(sum(change.places for change in structural), 'place')}."
-        findings.append(Finding("structure-differs", "error", message, tuple(dict.fromkeys(places))))
+        findings.append(
+            codes.STRUCTURE_DIFFERS(dict.fromkeys(places), places=sum(change.places for change in structural))
+        )
     if differing or constants:
         labels = [tensor.label for tensor in differing] + constants
         message = f"The values differ in {counted(len(labels), 'tensor')}: {listed(labels, 2)}."
-        findings.append(Finding("values-differ", "error", message, (*(t.name for t in differing), *constants)))
+        findings.append(codes.VALUES_DIFFER.saying(message, (*(t.name for t in differing), *constants)))
     within = f" within {listed(found.scope.names)}" if found.scope.names else ""
     structure, values = _structure_sentence(found, structural), _values_clause(found, differing, bool(constants))
     is_known = found.tensors is not None and not found.structure_only and not found.unreadable
     result = Difference(
         summary=(f"{structure}; {values}." if structural else f"{structure}{within}, {values}.") + _live_sentence(live),
-        a=Side(found.a.path, found.a.kind, found.a.producer),
-        b=Side(found.b.path, found.b.kind, found.b.producer),
+        a=ComparedFile(found.a.path, found.a.kind, found.a.producer),
+        b=ComparedFile(found.b.path, found.b.kind, found.b.producer),
         same_structure=not structural,
         same_values=False if differing or constants else True if is_known else None,
         changes=folded,

@@ -9,10 +9,11 @@ from typing import NamedTuple
 from ckptscope.analyzers.history.adam import adam_step
 from ckptscope.analyzers.history.learning_rate import learning_rate
 from ckptscope.analyzers.history.movement import Values, read_values
-from ckptscope.analyzers.history.result import Checkpoint, Layer
+from ckptscope.analyzers.history.result import Checkpoint, LayerMovement
 from ckptscope.analyzers.listing import natural
 from ckptscope.analyzers.step import FROM_NAME, step_of
 from ckptscope.errors import CkptscopeError
+from ckptscope.findings import codes
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Finding
@@ -25,7 +26,7 @@ from ckptscope.storage.files import stat
 @dataclass
 class Series:
     checkpoints: list[Checkpoint] = field(default_factory=list)
-    layers: list[Layer] = field(default_factory=list)
+    layers: list[LayerMovement] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     unreadable: dict[str, str] = field(default_factory=dict)  # the cause, by path
     removed: list[str] = field(default_factory=list)  # by a running job, while they were read
@@ -64,12 +65,8 @@ def _logging_style(artifact: Artifact) -> str:
 def _non_finite(rows: list[Checkpoint], artifact: Artifact, values: Values) -> Finding:
     good = next((row for row in reversed(rows[:-1]) if row.finite and row.readable), None)
     labels = [artifact.tensors[name].label for name in values.non_finite]
-    message = (
-        f"{rows[-1].name} is the first checkpoint with NaN or Inf, in {wording.counted(len(labels), 'tensor')}: "
-        f"{wording.listed(labels)}."
-    )
     fix = f"Resume from {good.path}, the last one before it." if good else "No earlier checkpoint here is sound."
-    return Finding("training-diverged", "error", message, tuple(values.non_finite), fix)
+    return codes.TRAINING_DIVERGED(values.non_finite, fix, name=rows[-1].name, tensors=len(labels), labels=labels)
 
 
 class _Save(NamedTuple):
@@ -130,5 +127,5 @@ def read_series(
             series.findings.append(_non_finite(series.checkpoints, artifact, values))
         series.logging_style, moves[-1], previous = _logging_style(artifact), values.moved, artifact
     layers = sorted({layer for moved in moves for layer in moved}, key=natural)
-    series.layers = [Layer(name, layer, tuple(moved.get(layer) for moved in moves[1:])) for layer in layers]
+    series.layers = [LayerMovement(name, layer, tuple(moved.get(layer) for moved in moves[1:])) for layer in layers]
     return series

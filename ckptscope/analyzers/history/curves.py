@@ -9,8 +9,9 @@ from ckptscope.analyzers.history.epoch_logs import is_loss
 from ckptscope.analyzers.history.result import Curve
 from ckptscope.analyzers.history.scalars import RunLog
 from ckptscope.analyzers.listing import natural
+from ckptscope.findings import codes
 from ckptscope.formats import impostors
-from ckptscope.formats.event_file import MAX_GAPS, Gap
+from ckptscope.formats.event_file import MAX_GAPS, BadRange
 from ckptscope.model import wording
 from ckptscope.model.finding import Finding
 from ckptscope.storage.files import File
@@ -52,23 +53,19 @@ def curves_of(logs: dict[str, RunLog]) -> list[Curve]:
     )
 
 
-def _damage(file: File, records: int, gaps: list[Gap]) -> Finding:
+def _damage(file: File, records: int, gaps: list[BadRange]) -> Finding:
     lost, kept = sum(gap.length for gap in gaps), wording.counted(records, "good record")
     if not records and (cause := impostors.placeholder(file)):
         return Finding.from_error(cause, "warning")
     if [gap.cause for gap in gaps] == ["cut short"] and gaps[0].offset + lost == file.size:
-        message = (
-            f"{file.path} ends inside a record, at byte {gaps[0].offset:,}: its writer was killed or is still "
-            f"running, or a copy was cut short. Kept: {kept}."
-        )
-        return Finding("cut-event-file", "warning", message, (file.path,), bytes=lost)
+        return codes.CUT_EVENT_FILE([file.path], bytes=lost, offset=gaps[0].offset, kept=kept)
     message = (
         f"{file.path} is damaged in {wording.counted(len(gaps), 'place')}, first at byte {gaps[0].offset:,} "
         f"({gaps[0].cause}), where TensorFlow stops reading. Skipped: {wording.size(lost)}. Kept: {kept}."
     )
     if gaps[-1].cause == "too much damage":
         message += f" Reading ended at byte {gaps[-1].offset:,}, at the limit of {MAX_GAPS:,} damaged places."
-    return Finding("damaged-event-file", "warning", message, (file.path,), bytes=lost)
+    return codes.DAMAGED_EVENT_FILE.saying(message, [file.path], bytes=lost)
 
 
 def event_findings(runs: dict[str, list[File]], logs: dict[str, RunLog], curves: list[Curve]) -> Iterator[Finding]:
@@ -76,13 +73,10 @@ def event_findings(runs: dict[str, list[File]], logs: dict[str, RunLog], curves:
         yield from (_damage(f, log.records[f.path], log.gaps[f.path]) for f in runs.get(run, ()) if f.path in log.gaps)
     if broken := [curve for curve in curves if curve.first_non_finite_step is not None]:
         places = wording.listed(f"{curve.name} at {curve.unit} {curve.first_non_finite_step:,}" for curve in broken)
-        message = f"NaN or Inf was logged, first in {places}."
-        yield Finding("non-finite-scalar", "warning", message, tuple(curve.name for curve in broken))
+        yield codes.NON_FINITE_SCALAR([curve.name for curve in broken], places=places)
     if restarts := [restart for log in logs.values() for restart in log.restarts]:
         steps = wording.listed(f"{r.step:,} in {r.run}" if r.run else f"{r.step:,}" for r in restarts)
         points = wording.counted(sum(restart.superseded_points for restart in restarts), "earlier point")
-        message = f"After a restart, logging went back to step {steps}. Only the CSV and JSON keep the {points}."
-        yield Finding("training-restarted", "note", message)
+        yield codes.TRAINING_RESTARTED(steps=steps, points=points)
     if mixed := [curve.name for curve in curves if curve.tag in logs[curve.run].mixed_tags]:
-        message = f"Several processes logged {wording.listed(mixed)} at the same time, so their points are mixed."
-        yield Finding("mixed-event-files", "warning", message, tuple(mixed), "Give each process its own log folder.")
+        yield codes.MIXED_EVENT_FILES(mixed)

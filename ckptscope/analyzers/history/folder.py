@@ -12,7 +12,7 @@ from ckptscope.analyzers.listing import natural
 from ckptscope.errors import AccessError, CkptscopeError
 from ckptscope.formats.event_file import starts_as_events
 from ckptscope.formats.state_file import read_state
-from ckptscope.model.location import FOLDER_KINDS, Location
+from ckptscope.model.location import Location
 from ckptscope.readers.discover import Folder, discover
 from ckptscope.readers.locate import locate
 from ckptscope.readers.state import last_name
@@ -25,7 +25,6 @@ _LEVELS_NEAR_A_SAVE = 4
 _NUMBER = re.compile(r"(?<![A-Za-z\d])\d+(?:\.\d+)?|\d+(?:\.\d+)?(?=\D*$)")
 _ANY_NUMBER = re.compile(r"\d+(?:\.\d+)?|(?<![a-z])nan(?![a-z])")
 _EXTENSION = re.compile(r"(\.weights)?\.(h5|hdf5|keras|json)$")
-_WITHOUT_WEIGHTS = ("graph_def", "meta_graph", "events")
 
 
 @dataclass
@@ -58,8 +57,13 @@ def series_name(relative: str) -> str:
     return folder + slash + numbers.sub("*", name.removesuffix(extension)) + extension
 
 
+def _is_save(location: Location) -> bool:
+    """A converted model in the folder is no stage of the training."""
+    return location.format.holds_variables and not location.format.is_port
+
+
 def _event_files(folder: Folder) -> list[File]:
-    framed = [location.files[0] for location in folder.locations if location.kind == "events"]
+    framed = [location.files[0] for location in folder.locations if location.format.is_log]
     # A file whose first bytes are damaged is known by its name alone.
     named = [file for file in (*framed, *folder.others) if "tfevents" in file.name.lower()]
     return named + [file for file in framed if "tfevents" not in file.name.lower() and starts_as_events(file)]
@@ -104,9 +108,9 @@ def _walk(root: str, most_levels: int | None = None) -> TrainingFolder:
         found.saved_at.update(_save_times(folder))
         for location in folder.locations:
             name = relative if location.path == path else f"{relative}/{location.name}".lstrip("/")
-            if location.kind == "saved_model":
+            if location.format.is_saved_model:
                 exports[name or location.name] = location
-            elif location.kind not in _WITHOUT_WEIGHTS:
+            elif _is_save(location):
                 found.series.setdefault(series_name(name), []).append(location)
         if most_levels and relative.count("/") + bool(relative) >= most_levels:
             continue
@@ -135,11 +139,11 @@ def find_training(path: str) -> TrainingFolder:
     if entry and is_csv_log(file := File(path, entry.size), is_given=True):
         return TrainingFolder(path, csv_logs={"": file})
     location = locate(path)
-    if location.kind == "events":
+    if location.format.is_log:
         return TrainingFolder(path, runs={"": list(location.files)})
     found = _walk(location.folder, _LEVELS_NEAR_A_SAVE)
-    if location.kind not in FOLDER_KINDS:
+    if not location.format.is_folder:
         own = series_name(location.name)
-        alone = [] if location.kind in _WITHOUT_WEIGHTS else [location]
+        alone = [location] if location.format.holds_variables else []
         found.series = {own: saves} if (saves := found.series.get(own, alone)) else {}
     return found

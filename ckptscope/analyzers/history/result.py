@@ -27,7 +27,7 @@ class Checkpoint(NamedTuple):
     readable: bool = True
 
 
-class Layer(NamedTuple):
+class LayerMovement(NamedTuple):
     series: str
     name: str
     moved: tuple[float | None, ...]  # one for each checkpoint of the series after the first
@@ -77,7 +77,7 @@ class History:
 
     summary: str
     checkpoints: tuple[Checkpoint, ...]
-    layers: tuple[Layer, ...]
+    layers: tuple[LayerMovement, ...]
     first_non_finite: str | None  # a checkpoint's path
     curves: tuple[Curve, ...]
     scalars: dict[str, tuple[tuple[int, float], ...]]  # steps and values

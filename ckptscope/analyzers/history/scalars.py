@@ -11,8 +11,8 @@ from typing import Literal, NamedTuple
 
 from ckptscope.formats import tensor_proto
 from ckptscope.formats.dtypes import dtype_name, is_float, is_integer, item_size, numpy_dtype
-from ckptscope.formats.event_file import Gap, Record, read_events
-from ckptscope.formats.schema import Message
+from ckptscope.formats.event_file import BadRange, EventRecord, read_events
+from ckptscope.formats.protos import Event, TensorProto
 from ckptscope.readers.state import last_name
 from ckptscope.storage.files import File
 
@@ -53,7 +53,7 @@ class RunLog:
     other_tags: dict[str, str] = field(default_factory=dict)  # to the kind of summary
     saved_at: dict[str, float] = field(default_factory=dict)  # by checkpoint name
     records: Counter[str] = field(default_factory=Counter)  # by file
-    gaps: dict[str, list[Gap]] = field(default_factory=lambda: defaultdict(list))
+    gaps: dict[str, list[BadRange]] = field(default_factory=lambda: defaultdict(list))
     unit: Literal["step", "epoch"] = "step"
     source: str = "the event files"
 
@@ -64,7 +64,7 @@ class RunLog:
             highest.append(max(highest[-1], point.step) if highest else point.step)
 
 
-def _number(tensor: Message) -> float | None:
+def _number(tensor: TensorProto) -> float | None:
     """The value of a tensor that holds one real number."""
     dtype = dtype_name(tensor.dtype)
     if dtype == "float32" and len(tensor.tensor_content) == _FLOAT32.size:
@@ -79,7 +79,7 @@ def _number(tensor: Message) -> float | None:
     return float(np.frombuffer(data, numpy_dtype(dtype))[0]) if len(data) == item_size(dtype) else None
 
 
-def _add_summary(event: Message, stretch: Stretch, log: RunLog) -> None:
+def _add_summary(event: Event, stretch: Stretch, log: RunLog) -> None:
     for value in event.summary.value:
         kind, tag = value.WhichOneof("value"), value.tag or value.node_name
         number = value.simple_value if kind == "simple_value" else None
@@ -88,7 +88,7 @@ def _add_summary(event: Message, stretch: Stretch, log: RunLog) -> None:
         if kind == "tensor" and plugin == "scalars":
             number, plugin = _number(value.tensor), "text" if dtype_name(value.tensor.dtype) == "string" else plugin
         if number is None:
-            log.other_tags[tag] = _OTHER_KINDS.get(kind) or ("tensors" if plugin == "scalars" else plugin)
+            log.other_tags[tag] = _OTHER_KINDS.get(kind or "") or ("tensors" if plugin == "scalars" else plugin)
         else:
             stretch.points[tag].append(Point(event.step, number, event.wall_time))
 
@@ -97,7 +97,7 @@ def _read_file(file: File, log: RunLog, advance: Callable[[int], None]) -> list[
     stretches: list[Stretch] = []
     for found in read_events(file):
         advance(found.length)
-        if not isinstance(found, Record):
+        if not isinstance(found, EventRecord):
             log.gaps[file.path].append(found)
             continue
         log.records[file.path] += 1

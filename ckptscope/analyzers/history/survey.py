@@ -12,11 +12,11 @@ from ckptscope.analyzers.history.folder import TrainingFolder
 from ckptscope.analyzers.history.result import Checkpoint, Curve, EventFile, History, OtherSummary
 from ckptscope.analyzers.history.scalars import read_run
 from ckptscope.errors import UsageError
+from ckptscope.findings import codes
 from ckptscope.model import wording
 from ckptscope.model.finding import Analysis, Finding
 from ckptscope.model.location import Location
 from ckptscope.model.progress import Progress
-from ckptscope.readers.rotation import removal_note
 from ckptscope.storage import paths
 
 _LOGGING = {
@@ -82,12 +82,11 @@ def _about_checkpoints(rows: list[Checkpoint], diverged: Checkpoint | None) -> s
 def _checkpoint_findings(series: list[Series]) -> list[Finding]:
     findings = [finding for one in series for finding in one.findings]
     if removed := [path for one in series for path in one.removed]:
-        findings.append(removal_note(removed))
+        findings.append(codes.CHECKPOINT_REMOVED(removed))
     if causes := {path: cause for one in series for path, cause in one.unreadable.items()}:
         path, cause = next(iter(causes.items()))
-        message = f"{wording.counted(len(causes), 'checkpoint')} cannot be read in full. {cause}."
         fix = wording.command("verify", path)
-        findings.append(Finding("unreadable-checkpoint", "error", message, tuple(causes), fix))
+        findings.append(codes.UNREADABLE_CHECKPOINT(causes, fix, cause=cause))
     return findings
 
 

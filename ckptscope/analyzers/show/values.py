@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from ckptscope.analyzers.show.selection import Selection
 from ckptscope.analyzers.show.statistics import Bin, Statistics, as_real, histogram, statistics
 from ckptscope.errors import LimitError, UsageError
+from ckptscope.findings import codes
 from ckptscope.formats.dtypes import Shape, is_float
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
-from ckptscope.model.finding import Analysis, Finding
+from ckptscope.model.finding import Analysis
 from ckptscope.model.role import TensorRole
 from ckptscope.model.tensor import Tensor
 
@@ -112,7 +113,9 @@ def show_tensor(artifact: Artifact, name: str, index: str | None, bins: int, all
     if found.nans or found.infinities:
         message = f"{tensor.label} holds {found.nans:,} NaN and {found.infinities:,} infinite values."
         findings.append(
-            Finding("non-finite", "warning", message, (tensor.name,), wording.command("verify", artifact.path))
+            codes.NON_FINITE.saying(
+                message, [tensor.name], wording.command("verify", artifact.path), severity="warning"
+            )
         )
     return Analysis(shown, tuple(findings))
 

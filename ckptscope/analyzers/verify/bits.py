@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ckptscope.analyzers.verify.faults import Fault, Guess, odds
 from ckptscope.errors import DamagedError
+from ckptscope.findings import codes
 from ckptscope.formats import bundle, crc_algebra, table
 from ckptscope.formats.crc import crc_of_chunks, mask, unmask
 from ckptscope.storage.files import File
@@ -23,7 +24,7 @@ def flipped_bits(path: str, guesses: list[Guess]) -> Fault:
     first, chance = guesses[0].patch.offset, max(guess.chance for guess in guesses)
     what = f"one flipped bit, in byte {first:,}" if len(guesses) == 1 else f"{len(guesses):,} flipped bits"
     return Fault(
-        "flipped-bit", path, f"has {what} (chance that other damage imitates this: {odds(chance)})", guesses=guesses
+        codes.FLIPPED_BIT, path, f"has {what} (chance that other damage imitates this: {odds(chance)})", guesses=guesses
     )
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from ckptscope.analyzers.verify import bits, zeros
 from ckptscope.analyzers.verify.faults import WHOLE_FILE, Fault, Hit
 from ckptscope.errors import DamagedError
+from ckptscope.findings import codes
 from ckptscope.formats import crc_algebra, hdf5, json_file, line_endings, zip_archive
 from ckptscope.formats.dtypes import is_float
 from ckptscope.model.artifact import Artifact
@@ -50,7 +51,7 @@ def diagnose(part: Part) -> list[Fault]:
             # With a CR still lacking somewhere, every later value would be read from the wrong place.
             is_usable = is_zip(file) or _is_sound_hdf5(restored) or _is_cut_hdf5(file, restored)
             mended = restored if is_usable else None
-            return [Fault("line-endings", file.path, line_endings.CAUSE, extents=[WHOLE_FILE], mended=mended)]
+            return [Fault(codes.LINE_ENDINGS, file.path, line_endings.CAUSE, extents=[WHOLE_FILE], mended=mended)]
     return list(_member_faults(file)) if is_zip(file) else []
 
 
@@ -75,12 +76,14 @@ def _member_faults(file: File) -> Iterator[Fault]:
             fault.extents = [(guess.patch.offset, guess.patch.offset + 1)]
             yield fault
         else:
-            yield Fault("checksum-mismatch", file.path, f"has a member, {member.name}, that does not match its CRC-32")
+            yield Fault(
+                codes.CHECKSUM_MISMATCH, file.path, f"has a member, {member.name}, that does not match its CRC-32"
+            )
 
 
-def is_vouched_for(artifact: Artifact, faults: list[Fault]) -> bool:
+def has_matching_crc(artifact: Artifact, faults: list[Fault]) -> bool:
     """Whether a zip's CRC-32 covers the weights and matches them, as they are read now."""
-    if artifact.kind != "keras_zip":
+    if artifact.format.checksums != "member":
         return False
     weights = weights_member(surviving_members(artifact.location.files[0])[0])
     if not weights or not weights.is_whole:
@@ -119,7 +122,7 @@ def unlisted(artifact: Artifact) -> list[str]:
     lost = [name for name in listed if name not in artifact.tensors]
     broken = [path for tree in trees_of(artifact).values() for path in tree.broken if hdf5.ATTRIBUTE_MARK not in path]
     broken += [layer.group for layer in keras.layers if layer.group not in keras.attributes]
-    if artifact.kind == "keras_sharded_weights" and not artifact.is_whole:
+    if artifact.format.keras == "shards" and not artifact.is_whole:
         mapping = json_file.read_object(artifact.location.files[0], "the shard list").get("weight_map")
         broken += [group.lstrip("/") for group in mapping] if isinstance(mapping, dict) else []
     named = {*lost, *artifact.tensors} | groups_above([*lost, *artifact.tensors])

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from ckptscope.analyzers.verify.faults import Fault
+from ckptscope.findings import codes
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.byte_map import Span
@@ -36,7 +37,7 @@ def check(artifact: Artifact, damaged_paths: set[str]) -> Iterator[Fault]:
         pairs[first.path].append(f"{first.owner} with {second.owner}")
     for path, names in pairs.items():
         cause = f"has bytes that its index gives to two tensors: {wording.listed(names)}"
-        yield Fault("overlapping-tensors", path, cause, advice="The index was written wrongly. Save it again.")
+        yield Fault(codes.OVERLAPPING_TENSORS, path, cause, advice="The index was written wrongly. Save it again.")
     gaps: dict[str, list[Span]] = defaultdict(list)
     total: Counter[str] = Counter()
     for span in artifact.byte_map.spans:
@@ -46,7 +47,9 @@ def check(artifact: Artifact, damaged_paths: set[str]) -> Iterator[Fault]:
     for path, spans in gaps.items():
         amount = wording.counted(total[path], "byte")
         if len(spans) == 1 and spans[0].offset + spans[0].length == sizes[path]:
-            yield Fault("trailing-bytes", path, f"has {amount} after the last tensor that its index lists", "warning")
+            yield Fault(
+                codes.TRAILING_BYTES, path, f"has {amount} after the last tensor that its index lists", "warning"
+            )
         else:
             cause = f"has {amount}, from byte {spans[0].offset:,} on, that no record of its index covers"
-            yield Fault("unreferenced-bytes", path, cause, "warning")
+            yield Fault(codes.UNREFERENCED_BYTES, path, cause, "warning")

@@ -14,6 +14,7 @@ from ckptscope.analyzers.verify.opening import reopened
 from ckptscope.analyzers.verify.sweep import Failure, Seen, sweep
 from ckptscope.analyzers.verify.tally import Tally
 from ckptscope.errors import DamagedError
+from ckptscope.findings import codes
 from ckptscope.formats import bundle
 from ckptscope.formats.crc import mask
 from ckptscope.model import wording
@@ -130,7 +131,7 @@ def _examine_index(exam: Examination, neighbours: Neighbours, like: Artifact | N
         return
     fault = next((fault for fault in exam.faults if fault.path == part.path), None)
     if fault is None:
-        mismatch = Fault("mismatched-files", part.path, "is from another save than the data")
+        mismatch = Fault(codes.MISMATCHED_FILES, part.path, "is from another save than the data")
         exam.faults.append(fault := Fault.from_error(part.error) if part.error else mismatch)
     exam.index = lost_index.replace_index(exam.best, part, fault, neighbours, like, discard=discard)
     exam.unverified |= exam.index.unverified
@@ -152,7 +153,7 @@ def _find_hits(exam: Examination, faults: list[Fault]) -> None:
 def _examine_shards(exam: Examination, seen: dict[Piece, Seen], threads: int | None) -> list[Fault]:
     failing, neighbours = defaultdict(list), exam.neighbours
     for failure in exam.failures:
-        if failure.piece and failure.error.code != "malformed":
+        if failure.piece and failure.error.code != codes.MALFORMED:
             failing[failure.piece.file.path].append(failure)
     index = lost_index.index_part(exam.best)
     if not failing or not index or not exam.best.bundle_header:
@@ -184,9 +185,9 @@ def _adopt_reader_errors(exam: Examination, explained_paths: set[str]) -> None:
     for part in exam.best.parts:
         error = part.error
         if error and part.path not in explained_paths and (part.path, error.code) not in known:
-            if part.path in mended and error.code != "cut-short":
+            if part.path in mended and error.code != codes.CUT_SHORT:
                 continue
-            if isinstance(error, DamagedError) or error.code in ("missing-weights", "foreign-format"):
+            if isinstance(error, DamagedError) or error.code in (codes.MISSING_WEIGHTS, codes.FOREIGN_FORMAT):
                 exam.faults.append(Fault.from_error(error))
                 exam.faults[-1].path = part.path
 
@@ -202,33 +203,37 @@ def _attribute(exam: Examination, explained: list[Fault]) -> None:
     general = next((at_path[path] for path in holders if path in at_path), None)
     for tensor, piece, error in exam.failures:
         if tensor.name not in covered:
-            path = piece.file.path if piece and error.code != "malformed" else error.file
+            path = piece.file.path if piece and error.code != codes.MALFORMED else error.file
             if not (found := at_path.get(path) or general):
-                exam.faults.append(found := at_path.setdefault(path, Fault(error.code, path, error.cause)))
+                exam.faults.append(
+                    found := at_path.setdefault(path, Fault(error.code, path, error.cause, is_parse_error=True))
+                )
             found.hits.append(Hit(tensor.name, piece))
     exam.unlisted = _unlisted(exam.best)
     if exam.unlisted:
         if general is None:
             cause = f"lists {wording.counted(len(exam.unlisted), 'weight')} that it does not hold"
-            exam.faults.append(general := Fault("malformed", holders[0], cause))
+            exam.faults.append(general := Fault(codes.MALFORMED, holders[0], cause))
         general.hits += map(Hit, exam.unlisted)
 
 
 def _unlisted(artifact: Artifact) -> list[str]:
-    if artifact.kind == "v1_checkpoint" and not artifact.is_whole and artifact.graph:
+    if artifact.format.store == "table" and not artifact.is_whole and artifact.graph:
         return sorted({entry.key for entry in saved_entries(artifact.graph)} - artifact.tensors.keys())
     return containers.unlisted(artifact)
 
 
 def _find_unverified(exam: Examination) -> None:
     best = exam.best
-    if best.kind == "v1_checkpoint":
+    if best.format.store == "table":
         for name, tensor in best.tensors.items():
             if isinstance(source := tensor.source, V1Source) and any(r.is_cut for r in source.records.get(name, ())):
                 exam.unverified.add(name)
-    elif not best.bundle_header and not containers.is_vouched_for(best, exam.faults):
+    elif not best.bundle_header and not containers.has_matching_crc(best, exam.faults):
         exam.unverified |= best.tensors.keys()
-    if best.kind == "keras_zip" and (fault := next((f for f in exam.faults if f.code == "checksum-mismatch"), None)):
+    if best.format.checksums == "member" and (
+        fault := next((f for f in exam.faults if f.code == codes.CHECKSUM_MISMATCH), None)
+    ):
         _blame_zeros(exam, fault)
 
 
@@ -239,7 +244,7 @@ def _blame_zeros(exam: Examination, fault: Fault) -> None:
         fault.code = "zeroed"
         fault.hits.append(hit)
         exam.failures.append(Failure(exam.best.tensors[hit.name], hit.piece, DamagedError(fault.path, fault.cause)))
-    if fault.code == "zeroed":
+    if fault.code == codes.ZEROED:
         fault.cause += ", and zeros in place of some values"
     elif exam.unverified:
         fault.cause += ". That one checksum covers all weights, so any of them may be wrong"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -13,7 +12,7 @@ from ckptscope.storage.files import File
 from ckptscope.storage.views import Patch
 
 FRESH_COPY = "Get a fresh copy of the file."
-_REMEDY = re.compile(r"; (run git|download it|get a fresh) .*")  # which a finding has in its fix
+_PARSE_ERRORS = ("cut-short", "malformed", "checksum-mismatch", "unsupported", "over-limit")
 WHOLE_FILE = (0, 1 << 63)
 
 
@@ -46,12 +45,12 @@ class Fault:
     guesses: list[Guess] = field(default_factory=list)
     like: str | None = None  # a sibling whose index describes the data
     advice: str = FRESH_COPY  # for when salvage cannot help
+    is_parse_error: bool = False  # then `cause` is a parser's own sentence
 
     @classmethod
     def from_error(cls, error: CkptscopeError) -> Fault:
         where = "" if error.offset is None else f" (at byte {error.offset:,})"
-        cause = "is " + error.cause if error.cause.startswith("cut short") else error.cause
-        return cls(error.code, error.file, _REMEDY.sub("", cause) + where)
+        return cls(error.code, error.file, error.cause + where, is_parse_error=error.code in _PARSE_ERRORS)
 
 
 def overlaps(piece: Piece, extent: tuple[int, int]) -> bool:

@@ -12,14 +12,16 @@ from ckptscope.analyzers.verify.opening import interrupted_save, locate_damaged
 from ckptscope.analyzers.verify.result import CheckedCheckpoint, CheckedFile, Verification
 from ckptscope.analyzers.verify.verdict import cause_in_words, verify_location
 from ckptscope.errors import CkptscopeError, DamagedError, PathError
+from ckptscope.findings import codes
 from ckptscope.formats import state_file
 from ckptscope.model import wording
 from ckptscope.model.finding import Analysis, Finding
-from ckptscope.model.location import CHECKPOINT_KINDS, Location
+from ckptscope.model.fix import GIT_LFS_PULL
+from ckptscope.model.location import Location
 from ckptscope.model.progress import Progress
 from ckptscope.readers import members
 from ckptscope.readers.discover import Folder, discover, leftovers_in
-from ckptscope.readers.rotation import as_it_is_now, removal_note
+from ckptscope.readers.rotation import as_it_is_now
 from ckptscope.storage import paths
 from ckptscope.storage.files import File, find_file, listing, stat
 
@@ -49,7 +51,7 @@ def verify_path(
         try:
             location = locate_damaged(path)
         except (DamagedError, PathError) as error:
-            if isinstance(error, PathError) and error.code != "interrupted-save":
+            if isinstance(error, PathError) and error.code != codes.INTERRUPTED_SAVE:
                 raise
             return path, _unrecognisable(path, error)
         if analysis := _unless_removed(location, threads, progress):
@@ -58,8 +60,8 @@ def verify_path(
         if len(removed) > _MOST_ROTATIONS or not stat(path):
             raise PathError(location.path, "was removed while it was being read; verify a copy, or stop the job")
     if removed:
-        analysis = replace(analysis, findings=(*analysis.findings, removal_note(removed)))
-    if location.kind not in CHECKPOINT_KINDS or not members.is_listable(path):
+        analysis = replace(analysis, findings=(*analysis.findings, codes.CHECKPOINT_REMOVED(removed)))
+    if not location.format.is_checkpoint or not members.is_listable(path):
         return location.path, analysis
     findings = [*analysis.findings, *_about_path(path, location)]
     if ((entry := stat(path)) and (entry.is_folder or every or paths.basename(path) == state_file.NAME)) or (
@@ -72,14 +74,14 @@ def verify_path(
     else:
         own = {name: entry for name, entry in listing(location.folder).items() if name.startswith(location.name)}
         leftovers = leftovers_in(location.folder, own)
-    if leftovers and not any(finding.code == "interrupted-save" for finding in findings):
+    if leftovers and not any(finding.code == codes.INTERRUPTED_SAVE for finding in findings):
         findings.append(_wasted(leftovers))
     return location.path, replace(analysis, findings=tuple(findings))
 
 
 def _unrecognisable(path: str, error: CkptscopeError) -> Analysis[Verification]:
-    fix = "git lfs pull" if error.code == "git-lfs-pointer" else FRESH_COPY
-    if error.code == "interrupted-save":
+    fix = GIT_LFS_PULL if error.code == codes.GIT_LFS_POINTER else FRESH_COPY
+    if error.code == codes.INTERRUPTED_SAVE:
         save = interrupted_save(path)
         fix = salvage_command(save.path) if save else "Go back to an earlier checkpoint: these parts are incomplete."
     files = [
@@ -94,23 +96,22 @@ def _about_path(given: str, location: Location) -> Iterator[Finding]:
     suffix = members.MEMBER_SUFFIX.search(paths.basename(given))
     if suffix and paths.basename(given) != location.name:
         effect = "lists no tensors, without an error" if suffix[0] == ".index" else "reports data loss"
-        message = f"Given {paths.basename(given)}, TensorFlow {effect}, whatever state the checkpoint is in."
-        yield Finding("not-the-prefix", "note", message, (given,), f"Pass TensorFlow the prefix: {location.path}")
+        yield codes.NOT_THE_PREFIX(
+            [given], f"Pass TensorFlow the prefix: {location.path}", name=paths.basename(given), effect=effect
+        )
     if "[" in location.path and not paths.is_url(location.path):
-        message = "TensorFlow takes the brackets in this path for a pattern, and finds no matching files."
-        yield Finding("pattern-in-path", "warning", message, (location.path,), "Rename the folder or the files.")
+        yield codes.PATTERN_IN_PATH([location.path])
 
 
 def _about_folder(folder: Folder, location: Location) -> Iterator[Finding]:
     if not any(file.name == state_file.NAME for file in folder.state_files) and location.name != state_file.NAME:
-        message = f"{folder.path} has no file named checkpoint, so TensorFlow finds nothing when given the folder."
-        yield Finding("no-state-file", "note", message, (folder.path,), f"Pass TensorFlow the prefix: {location.path}")
+        yield codes.NO_STATE_FILE([folder.path], f"Pass TensorFlow the prefix: {location.path}")
 
 
 def _wasted(leftovers: list[File]) -> Finding:
     size, names = sum(file.size for file in leftovers), [file.path for file in leftovers]
     message = f"Interrupted saves left {wording.size(size)} that TensorFlow ignores: {wording.listed(names, 2)}."
-    return Finding("leftover-files", "warning", message, tuple(names), "Delete them, unless a save is under way.", size)
+    return codes.LEFTOVER_FILES.saying(message, names, "Delete them, unless a save is under way.", size)
 
 
 def _row(location: Location, result: Verification | None) -> CheckedCheckpoint:
@@ -122,7 +123,7 @@ def _row(location: Location, result: Verification | None) -> CheckedCheckpoint:
     if not result.intact and (causes != {"graph"} or result.damaged):
         return CheckedCheckpoint(path, step, "damaged")
     return CheckedCheckpoint(
-        path, step, "non_finite" if any(r.problem == "non-finite" for r in result.suspicious) else "good"
+        path, step, "non_finite" if any(r.problem == codes.NON_FINITE for r in result.suspicious) else "good"
     )
 
 
@@ -148,14 +149,16 @@ def _with_series(
             elif (row := _row(location, result := found.result)).status != "good":
                 fix = f"Use a good one. For the details, run: {wording.command('verify', location.path)}"
                 findings.append(
-                    Finding("bad-checkpoint", "error" if every else "warning", result.summary, (row.path,), fix)
+                    codes.BAD_CHECKPOINT.saying(
+                        result.summary, [row.path], fix, severity="error" if every else "warning"
+                    )
                 )
         else:
             row = _row(location, None)
         rows.append(row)
         newest_good = newest_good or (row.path if row.status == "good" else None)
     if removed := [row.path for row in rows if row.status == "removed"]:
-        findings.append(removal_note(removed))
+        findings.append(codes.CHECKPOINT_REMOVED(removed))
     summary, unchecked = analysis.result.summary, list(analysis.unchecked)
     if newest_good == chosen.path:
         summary += " It is the newest good checkpoint." if len(series) > 1 else ""

@@ -10,6 +10,7 @@ from ckptscope.analyzers.verify.faults import Fault
 from ckptscope.analyzers.verify.neighbours import Neighbours, by_shard, end_of, prefix_of
 from ckptscope.analyzers.verify.opening import leftovers_of, merged_parts
 from ckptscope.errors import DamagedError, UsageError
+from ckptscope.findings import codes
 from ckptscope.formats import bundle
 from ckptscope.formats.bundle_writer import encode_index
 from ckptscope.formats.slices import is_slice_key
@@ -35,7 +36,7 @@ class Replacement(NamedTuple):
 
 
 def prefix_for(artifact: Artifact) -> str:
-    is_model = artifact.kind == "saved_model"
+    is_model = artifact.format.is_saved_model
     return paths.join(artifact.location.folder, "variables", "variables") if is_model else artifact.path
 
 
@@ -52,14 +53,14 @@ def shards_of(artifact: Artifact) -> list[File]:
     return [found.get(n) or File(paths.with_suffix(prefix, bundle.shard_suffix(n, count)), 0) for n in range(count)]
 
 
-def plans_of(artifact: Artifact) -> list[plans.Plan]:
+def plans_of(artifact: Artifact) -> list[plans.BundleLayout]:
     """From its index if that is intact, else from a graph."""
     if (part := index_part(artifact)) and not part.error:
         return [plans.from_index(artifact.path, bundle.read_index(part.file))]
     return _plans_of_graphs(artifact)
 
 
-def _plans_of_graphs(artifact: Artifact) -> list[plans.Plan]:
+def _plans_of_graphs(artifact: Artifact) -> list[plans.BundleLayout]:
     return [plan for graph in artifact.graphs for plan in plans.from_graph(graph)]
 
 
@@ -120,7 +121,7 @@ def _true_index(
 ) -> Replacement | None:
     for leftovers in leftovers_of(prefix, list(neighbours.folder.leftovers)):
         if files := merged_parts(prefix, leftovers):
-            fault.code = "interrupted-save"
+            fault.code = codes.INTERRUPTED_SAVE
             fault.cause = (
                 f"is missing: the save was interrupted, and left its parts in {paths.parent(leftovers[0].path)}"
             )
@@ -130,7 +131,7 @@ def _true_index(
     if neighbours.folder.has_own_checkpoint(found):
         fault.cause += f". {found.path} matches the data"
     else:
-        fault.code, fault.cause = "renamed-file", f"is missing, but {found.name} matches the data: it was renamed"
+        fault.code, fault.cause = codes.RENAMED_FILE, f"is missing, but {found.name} matches the data: it was renamed"
     return Replacement([renamed(found, part.path)])
 
 

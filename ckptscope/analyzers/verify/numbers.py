@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ckptscope.analyzers.verify.result import SuspiciousTensor
 from ckptscope.analyzers.verify.tally import Tally
+from ckptscope.findings import codes
 from ckptscope.model import wording
 from ckptscope.model.finding import Finding, Severity
 from ckptscope.model.tensor import Tensor
@@ -31,14 +32,14 @@ class Problem(NamedTuple):
 
 _EARLIER = "Go back to a checkpoint from before training diverged."
 PROBLEMS = {
-    "non-finite": Problem("error", "NaN or Inf in", _EARLIER),
-    "non-finite-state": Problem(
+    codes.NON_FINITE: Problem("error", "NaN or Inf in", _EARLIER),
+    codes.NON_FINITE_STATE: Problem(
         "note", "NaN or Inf, which may be meant there, in", "Nothing to do, unless the model computes with them."
     ),
-    "negative-variance": Problem("warning", "A negative variance, whose root is NaN, in", _EARLIER),
-    "absurd-magnitude": Problem("warning", "Values too large to come from healthy training in", _EARLIER),
-    "all-zero-kernel": Problem("warning", "Nothing but zeros in", "Check that these were initialized and trained."),
-    "zero-run": Problem(
+    codes.NEGATIVE_VARIANCE: Problem("warning", "A negative variance, whose root is NaN, in", _EARLIER),
+    codes.ABSURD_MAGNITUDE: Problem("warning", "Values too large to come from healthy training in", _EARLIER),
+    codes.ALL_ZERO_KERNEL: Problem("warning", "Nothing but zeros in", "Check that these were initialized and trained."),
+    codes.ZERO_RUN: Problem(
         "warning", "A run of zeros amid dense values, as a lost disk block leaves, in", "Compare with another copy."
     ),
 }
@@ -50,7 +51,7 @@ def _non_finite(tensor: Tensor, tally: Tally, is_constant: bool) -> tuple[str, s
     is_meant = is_constant and (not tally.nans or tensor.elements == 1)
     matters = (tensor.role == "weight" or tensor.purpose in _FEEDS_THE_MODEL) and not is_meant
     detail = f"{' and '.join(counts)} among {wording.counted(tensor.elements, 'value')}"
-    return "non-finite" if matters else "non-finite-state", detail
+    return codes.NON_FINITE if matters else codes.NON_FINITE_STATE, detail
 
 
 def _problems(tensor: Tensor, tally: Tally, is_constant: bool) -> Iterator[tuple[str, str]]:
@@ -59,16 +60,16 @@ def _problems(tensor: Tensor, tally: Tally, is_constant: bool) -> Iterator[tuple
         return
     role, purpose, _ = tensor.verdict
     if tally.low < 0 and (purpose == "moving_variance" or (purpose == "slot" and _SQUARES.search(tensor.label))):
-        yield "negative-variance", f"down to {tally.low:.3g}"
+        yield codes.NEGATIVE_VARIANCE, f"down to {tally.low:.3g}"
     if not (magnitude := tally.magnitude):
         is_kernel = role == "weight" and len(tensor.shape) > 1 and tensor.elements >= _SMALLEST_KERNEL
         names = tensor.name, tensor.label
         if is_kernel and any(map(_KERNEL.search, names)) and not any(map(_STARTS_AT_ZERO.search, names)):
-            yield "all-zero-kernel", f"all {tensor.elements:,} values are 0"
+            yield codes.ALL_ZERO_KERNEL, f"all {tensor.elements:,} values are 0"
     elif magnitude > ABSURD_WEIGHT:
         is_learned = role == "weight" and tensor.elements > 1 and (not is_constant or _KERNEL.search(tensor.name))
         if is_learned or (purpose in _FEEDS_THE_MODEL and magnitude > ABSURD_STATE):
-            yield "absurd-magnitude", f"reaches {magnitude:.3g}"
+            yield codes.ABSURD_MAGNITUDE, f"reaches {magnitude:.3g}"
 
 
 def suspect(tensor: Tensor, problem: str, detail: str) -> SuspiciousTensor:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ckptscope.errors import CkptscopeError, DamagedError
+from ckptscope.findings import codes
 from ckptscope.formats import bundle, impostors, line_endings
 from ckptscope.formats.bundle_writer import encode_index
 from ckptscope.model.artifact import Artifact
@@ -27,12 +28,12 @@ _TEMPORARY_SUFFIX = re.compile(r"_temp(_[0-9a-f]{32})?$")
 def _purpose(location: Location, file: File) -> PartPurpose:
     if bundle.SHARD_SUFFIX.search(file.name):
         return "data"
-    if file.name.endswith(".meta") or location.kind in ("graph_def", "meta_graph"):
+    if file.name.endswith(".meta") or location.format.is_graph_only:
         return "graph"
-    if location.kind == "saved_model":
+    if location.format.is_saved_model:
         return "graph" if file is location.files[0] else "index" if file.name.endswith(".index") else "side"
-    if location.kind in ("bundle", "v1_checkpoint"):
-        return "index" if location.kind == "bundle" else "table"
+    if location.format.is_checkpoint:
+        return "index" if location.format.store == "bundle" else "table"
     return "side" if file.name.endswith(".json") else "container"
 
 
@@ -63,7 +64,7 @@ def locate_damaged(path: str) -> Location:
     try:
         return locate(path)
     except DamagedError as error:
-        file = find_file(error.file) if error.code == "line-endings" else None
+        file = find_file(error.file) if error.code == codes.LINE_ENDINGS else None
         if file and (plain := line_endings.undone(file)) and (found := members.led_by(file, registry.identify(plain))):
             return found
         raise

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ckptscope.analyzers.verify.neighbours import by_shard
 from ckptscope.formats import bundle
 from ckptscope.formats.dtypes import Shape, dtype_name, shape_of
-from ckptscope.formats.schema import Message
+from ckptscope.formats.protos import SavedObject, TensorShapeProto
 from ckptscope.formats.slices import WHOLE_AXIS, Box, resolve, slice_key
 from ckptscope.model.graph import Graph, attribute, node_name
 from ckptscope.model.object_graph import ATTRIBUTES, OBJECT_GRAPH_KEY, OPTIMIZER_SLOT, escape
 from ckptscope.model.saver import saved_entries
 
 
-class Item(NamedTuple):
+class PlannedTensor(NamedTuple):
     """A tensor or a slice of one."""
 
     key: bytes
@@ -31,38 +31,40 @@ class Item(NamedTuple):
         return self.key if self.box is None else slice_key(self.key, self.box)
 
 
-class Plan(NamedTuple):
+class BundleLayout(NamedTuple):
     source: str  # a path
-    shards: list[list[Item]]
+    shards: list[list[PlannedTensor]]
     big_endian: bool = False
     padding: int = 0  # the most unused bytes at the end of a shard
 
 
-def from_index(path: str, index: bundle.Index) -> Plan:
+def from_index(path: str, index: bundle.Index) -> BundleLayout:
     wholes = {slice_key(entry.key, box): (entry, box) for entry in index.entries for box in entry.slices}
     placed, shards = by_shard(index.entries), []
     for number in range(index.header.shards if index.header else 0):
         items, end = [], 0
         for entry in placed[number]:
             whole, box = wholes.get(entry.key, (entry, None))
-            items.append(Item(whole.key, entry.dtype, whole.shape, box, max(0, entry.offset - end), entry.crc))
+            items.append(PlannedTensor(whole.key, entry.dtype, whole.shape, box, max(0, entry.offset - end), entry.crc))
             end = entry.offset + entry.size
         shards.append(items)
     widest_gap = max((item.gap for items in shards for item in items), default=0)
-    return Plan(path, shards, bool(index.header and index.header.big_endian), (1 << widest_gap.bit_length()) - 1)
+    return BundleLayout(
+        path, shards, bool(index.header and index.header.big_endian), (1 << widest_gap.bit_length()) - 1
+    )
 
 
-def from_graph(graph: Graph) -> list[Plan]:
+def from_graph(graph: Graph) -> list[BundleLayout]:
     """Each save op writes one shard, in the order of its inputs. Several plans are alternatives."""
     shards = list(_of_functions(graph) if graph.meta and graph.meta.object_graph_def.nodes else _of_saver(graph))
     layouts = [shards] if shards else []
     if len(shards) == 2 and [item.key for item in shards[1]] == [OBJECT_GRAPH_KEY.encode()]:
         # Up to 2.2, the function saves the object graph apart, but the export itself was saved by device.
         layouts += [[shards[0] + shards[1]], shards[::-1]]
-    return [Plan(graph.file.file.path, layout) for layout in layouts]
+    return [BundleLayout(graph.file.file.path, layout) for layout in layouts]
 
 
-def _item(key: str, spec: str, dtype: str, shape: Shape | None) -> Item:
+def _item(key: str, spec: str, dtype: str, shape: Shape | None) -> PlannedTensor:
     """`spec` is empty, or the whole shape and the slice, as `200 3 0,67:-`."""
     stored = key.encode("utf-8", "surrogateescape")
     try:
@@ -71,15 +73,15 @@ def _item(key: str, spec: str, dtype: str, shape: Shape | None) -> Item:
         pairs = [extent.split(",") if extent != "-" else (0, WHOLE_AXIS) for extent in extents.split(":")]
         box = tuple((int(start), int(length)) for start, length in pairs)
     except ValueError:
-        return Item(stored, dtype, shape)
-    return Item(stored, dtype, shape, None if resolve(box, shape) == resolve(None, shape) else box)
+        return PlannedTensor(stored, dtype, shape)
+    return PlannedTensor(stored, dtype, shape, None if resolve(box, shape) == resolve(None, shape) else box)
 
 
-def _static(shape: Message | None) -> Shape | None:
+def _static(shape: TensorShapeProto | None) -> Shape | None:
     return None if shape is None or shape.unknown_rank or None in (sizes := shape_of(shape)) else sizes
 
 
-def _of_saver(graph: Graph) -> Iterator[list[Item]]:
+def _of_saver(graph: Graph) -> Iterator[list[PlannedTensor]]:
     for _, entries in itertools.groupby(saved_entries(graph), key=lambda entry: entry.save_op):
         items = []
         for entry in entries:
@@ -88,7 +90,7 @@ def _of_saver(graph: Graph) -> Iterator[list[Item]]:
         yield items
 
 
-def _of_functions(graph: Graph) -> Iterator[list[Item]]:
+def _of_functions(graph: Graph) -> Iterator[list[PlannedTensor]]:
     """TensorFlow 2 saves in a function. The shapes are in the SavedModel's own tree of objects."""
     assert graph.meta
     call = graph.nodes.get(node_name(graph.meta.saver_def.save_tensor_name))
@@ -110,7 +112,7 @@ def _of_functions(graph: Graph) -> Iterator[list[Item]]:
 
 
 class _ObjectShapes:
-    def __init__(self, nodes: Message) -> None:
+    def __init__(self, nodes: Sequence[SavedObject]) -> None:
         self._nodes = nodes
         self._children = {
             (number, escape(child.local_name)): child.node_id for number, n in enumerate(nodes) for child in n.children

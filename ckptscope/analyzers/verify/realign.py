@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from ckptscope.analyzers.verify.faults import Fault
 from ckptscope.analyzers.verify.neighbours import end_of
+from ckptscope.findings import codes
 from ckptscope.formats import bundle, line_endings
 from ckptscope.model import wording
 from ckptscope.storage.files import File
@@ -23,7 +24,7 @@ def converted(file: File, entries: Sequence[bundle.Entry], big_endian: bool) -> 
         return None
     if plain.size < expected:
         plain = _with_spared_pairs(plain, entries, big_endian)
-    return Fault("line-endings", file.path, line_endings.CAUSE, mended=plain)
+    return Fault(codes.LINE_ENDINGS, file.path, line_endings.CAUSE, mended=plain)
 
 
 def stripped(file: File, expected: int, *, fails_before_end: bool) -> Fault | None:
@@ -40,7 +41,7 @@ def stripped(file: File, expected: int, *, fails_before_end: bool) -> Fault | No
     if not by_chance / 8 <= lost <= 4 * by_chance + 4 or by_chance < (0.5 if fails_before_end else 12):
         return None
     cause = f"had each CRLF turned into LF, as by Git or a text-mode transfer, and lost {wording.counted(lost, 'byte')}"
-    return Fault("line-endings", file.path, cause)
+    return Fault(codes.LINE_ENDINGS, file.path, cause)
 
 
 def _with_spared_pairs(plain: File, entries: Sequence[bundle.Entry], big_endian: bool) -> File:
@@ -89,7 +90,7 @@ def shifted(file: File, entries: Sequence[bundle.Entry], first: bundle.Entry, bi
     mended = joined(file.path, [file.window(0, first.offset), gap, file.window(resumed, file.size - resumed)])
     change = f"{'gained' if surplus > 0 else 'lost'} {wording.counted(abs(surplus), 'byte')}"
     cause = f"{change} near byte {first.offset:,}, so that every later tensor lies at the wrong offset"
-    return Fault("shifted-bytes", file.path, cause, mended=mended)
+    return Fault(codes.SHIFTED_BYTES, file.path, cause, mended=mended)
 
 
 def _varies(file: File, entry: bundle.Entry, shift: int) -> bool:

@@ -6,8 +6,9 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ckptscope.analyzers.verify.plans import Item, Plan
+from ckptscope.analyzers.verify.plans import BundleLayout, PlannedTensor
 from ckptscope.errors import DamagedError
+from ckptscope.findings import codes
 from ckptscope.formats import bundle
 from ckptscope.formats.dtypes import Shape, item_size
 from ckptscope.formats.slices import resolve
@@ -23,8 +24,8 @@ class Rebuilt(NamedTuple):
     unverified: set[bytes]  # tensors whose checksum was computed from the very bytes that it is to check
 
 
-def _misfit(plan: Plan, why: str) -> DamagedError:
-    return DamagedError(plan.source, why, code="layout-misfit")
+def _misfit(plan: BundleLayout, why: str) -> DamagedError:
+    return DamagedError(plan.source, why, code=codes.LAYOUT_MISFIT)
 
 
 def _name(key: bytes) -> str:
@@ -44,7 +45,7 @@ def from_survivors(index: bundle.Index, shards: Sequence[File]) -> Rebuilt:
     return Rebuilt(header, entries, set())
 
 
-def from_plan(plan: Plan, survivors: Rebuilt, doubtful: frozenset[bytes], shards: Sequence[File]) -> Rebuilt:
+def from_plan(plan: BundleLayout, survivors: Rebuilt, doubtful: frozenset[bytes], shards: Sequence[File]) -> Rebuilt:
     """Raises where the plan contradicts the shards or a surviving record."""
     if len(plan.shards) != len(shards):
         raise _misfit(plan, f"it has {wording.counted(len(plan.shards), 'shard')}, and the data has {len(shards)}")
@@ -75,7 +76,7 @@ def from_plan(plan: Plan, survivors: Rebuilt, doubtful: frozenset[bytes], shards
     return Rebuilt(bundle.Header(len(shards), big_endian), list(entries.values()), unverified)
 
 
-def _sizes(item: Item) -> Shape | None:
+def _sizes(item: PlannedTensor) -> Shape | None:
     """Those of what is stored. A table's differ from save to save, so no source tells them."""
     if item.shape is None or item.key.endswith(_TABLE_COLUMNS) or item.dtype == "variant":
         return None
@@ -87,8 +88,14 @@ def _volume(sizes: Shape) -> int:
 
 
 def _place(
-    plan: Plan, items: list[Item], number: int, file: File, known: dict[bytes, bundle.Entry], *, may_be_cut: bool
-) -> Iterator[tuple[Item, bundle.Entry]]:
+    plan: BundleLayout,
+    items: list[PlannedTensor],
+    number: int,
+    file: File,
+    known: dict[bytes, bundle.Entry],
+    *,
+    may_be_cut: bool,
+) -> Iterator[tuple[PlannedTensor, bundle.Entry]]:
     position, rows = 0, None  # of the table whose keys came last
     for at, item in enumerate(items):
         position += item.gap
@@ -120,7 +127,7 @@ def _place(
         raise _misfit(plan, f"it describes {position:,} bytes, and {file.name} has {file.size:,}")
 
 
-def _rows_that_fill(plan: Plan, items: list[Item], room: int) -> int | None:
+def _rows_that_fill(plan: BundleLayout, items: list[PlannedTensor], room: int) -> int | None:
     """The rows of a numeric table, where all else in the rest of the shard has a known size."""
     keys, values, *others = [*items, items[0]][: max(2, len(items))]
     if not keys.key.endswith(b"-keys") or not values.key.endswith(b"-values") or not item_size(values.dtype):

@@ -13,6 +13,7 @@ from ckptscope.analyzers.verify.numbers import ABSURD_STATE
 from ckptscope.analyzers.verify.sweep import Failure, Seen
 from ckptscope.analyzers.verify.tally import Tally
 from ckptscope.errors import DamagedError
+from ckptscope.findings import codes
 from ckptscope.formats import bundle, impostors
 from ckptscope.model import wording
 from ckptscope.model.part import Part
@@ -57,7 +58,7 @@ def diagnose(shard: Shard, own_shards: set[str], neighbours: Neighbours, tallies
     if true_file:
         for fault in faults:
             fault.mended, fault.guesses, fault.like = renamed(true_file, path), [], None
-        if faults[0].code not in ("swapped-shards", "renamed-file", "interrupted-save"):
+        if faults[0].code not in (codes.SWAPPED_SHARDS, codes.RENAMED_FILE, codes.INTERRUPTED_SAVE):
             faults[0].cause += f". {true_file.path} has the right bytes"
     return faults
 
@@ -65,12 +66,14 @@ def diagnose(shard: Shard, own_shards: set[str], neighbours: Neighbours, tallies
 def _misplaced(shard: Shard, true_file: File, own_shards: set[str], neighbours: Neighbours) -> Fault | None:
     path = shard.part.path
     if true_file.name in own_shards and true_file not in neighbours.folder.leftovers:
-        return Fault("swapped-shards", path, f"should hold what {true_file.name} holds, going by the checksums")
+        return Fault(codes.SWAPPED_SHARDS, path, f"should hold what {true_file.name} holds, going by the checksums")
     if shard.part.state != "absent" or neighbours.folder.has_own_checkpoint(true_file):
         return None
     if true_file in neighbours.folder.leftovers:
-        return Fault("interrupted-save", path, f"is missing: the save was interrupted, and left it as {true_file.path}")
-    return Fault("renamed-file", path, f"is missing, but {true_file.name} matches its checksums: it was renamed")
+        return Fault(
+            codes.INTERRUPTED_SAVE, path, f"is missing: the save was interrupted, and left it as {true_file.path}"
+        )
+    return Fault(codes.RENAMED_FILE, path, f"is missing, but {true_file.name} matches its checksums: it was renamed")
 
 
 def _of_whole_file(shard: Shard, neighbours: Neighbours) -> Fault | None:
@@ -88,10 +91,10 @@ def _of_whole_file(shard: Shard, neighbours: Neighbours) -> Fault | None:
     if file.size > expected and impostors.is_mangled_text(
         file.read(first.offset, min(file.size - first.offset, 1 << 16))
     ):
-        return Fault.from_error(DamagedError(file.path, impostors.MANGLED_TEXT, code="utf8-round-trip"))
+        return Fault.from_error(DamagedError(file.path, impostors.MANGLED_TEXT, code=codes.UTF8_ROUND_TRIP))
     if index := (fails_before_end or not first.offset) and neighbours.index_of_shard(file):
         cause = f"is from another save than its index: it matches the checksums of {index.path}"
-        return Fault("mismatched-files", file.path, cause, like=prefix_of(index))
+        return Fault(codes.MISMATCHED_FILES, file.path, cause, like=prefix_of(index))
     return (
         realign.converted(file, shard.entries, shard.big_endian)
         or realign.stripped(file, expected, fails_before_end=fails_before_end)
@@ -106,7 +109,7 @@ def _of_each_piece(shard: Shard, tallies: dict[str, Tally]) -> list[Fault]:
     runs: list[zeros.Run] = []
     for failed in shard.failed:
         if failed.entry.offset + failed.entry.size > file.size:
-            groups["cut-short"].append(failed)
+            groups[codes.CUT_SHORT].append(failed)
             continue
         crc, is_dense = failed.seen or (None, False)
         guess = bits.in_entry(file, failed.entry, shard.big_endian, crc)
@@ -114,13 +117,13 @@ def _of_each_piece(shard: Shard, tallies: dict[str, Tally]) -> list[Fault]:
         # A step counter of 2 that was zeroed with its neighbours is also one bit away.
         is_wiped = run and len(shard.failed) > 1 and run[0] <= failed.entry.offset <= run[1] - failed.entry.size
         if guess and (not run or (guess.chance < bits.BEYOND_DOUBT and not is_wiped)):
-            groups["flipped-bit"].append(failed)
+            groups[codes.FLIPPED_BIT].append(failed)
             flips.append(guess)
         elif run:
             groups["zeroed"].append(failed)
             runs.append(run)
         else:
-            groups["checksum-mismatch"].append(failed)
+            groups[codes.CHECKSUM_MISMATCH].append(failed)
     if other_save := _of_another_save(shard, groups, tallies):
         return [other_save]
     faults = list(_describe(shard, groups, flips, runs))
@@ -131,7 +134,7 @@ def _of_each_piece(shard: Shard, tallies: dict[str, Tally]) -> list[Fault]:
 
 def _of_another_save(shard: Shard, groups: dict[str, list[Failed]], tallies: dict[str, Tally]) -> Fault | None:
     """Most tensors differ, in no way that looks like an accident."""
-    file, expected, unexplained = shard.part.file, end_of(shard.entries), groups.get("checksum-mismatch", [])
+    file, expected, unexplained = shard.part.file, end_of(shard.entries), groups.get(codes.CHECKSUM_MISMATCH, [])
     present = [entry for entry in shard.entries if entry.size and entry.offset + entry.size <= file.size]
     if not unexplained or 2 * len(unexplained) < len(present) or (len(present) < 2 and file.size == expected):
         return None
@@ -142,7 +145,7 @@ def _of_another_save(shard: Shard, groups: dict[str, list[Failed]], tallies: dic
     else:
         evidence = "it has the right size and sane values, but other checksums, as from another step of one model"
     return Fault(
-        "mismatched-files",
+        codes.MISMATCHED_FILES,
         file.path,
         f"seems to be from another save than its index: {evidence}",
         hits=[failed.hit for failed in shard.failed],
@@ -154,16 +157,16 @@ def _describe(
     shard: Shard, groups: dict[str, list[Failed]], flips: list[Guess], runs: list[zeros.Run]
 ) -> Iterator[Fault]:
     file = shard.part.file
-    if cut := groups.get("cut-short"):
+    if cut := groups.get(codes.CUT_SHORT):
         cause = f"is cut short: it has {file.size:,} of the {end_of(shard.entries):,} bytes that the index lists"
         tail = bits.lost_tail(file, cut[0].entry, shard.big_endian)
-        yield Fault("cut-short", file.path, cause, guesses=[tail] if tail else [])
+        yield Fault(codes.CUT_SHORT, file.path, cause, guesses=[tail] if tail else [])
     if runs:
         start, end = next(zeros.runs_in(file, runs[0][0], file.size))
         more = ", and more further on" if runs[-1][0] > end else ""
         where = "to its end" if end == file.size else f"for {wording.counted(end - start, 'byte')}"
-        yield Fault("zeroed", file.path, f"has zeros in place of its data, from byte {start:,} {where}{more}")
+        yield Fault(codes.ZEROED, file.path, f"has zeros in place of its data, from byte {start:,} {where}{more}")
     if flips:
         yield bits.flipped_bits(file.path, flips)
-    if groups.get("checksum-mismatch"):
-        yield Fault("checksum-mismatch", file.path, "was altered, by more than one bit and not with zeros")
+    if groups.get(codes.CHECKSUM_MISMATCH):
+        yield Fault(codes.CHECKSUM_MISMATCH, file.path, "was altered, by more than one bit and not with zeros")

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from ckptscope.analyzers.verify.tally import Scanner, Tally, merged, scanner
 from ckptscope.analyzers.verify.zeros import has_no_run
 from ckptscope.errors import ChecksumError, CkptscopeError, DamagedError, LimitError, TruncatedError, UnsupportedError
+from ckptscope.findings import codes
 from ckptscope.formats import bundle, crc_algebra
 from ckptscope.formats.crc import crc32c, mask
 from ckptscope.formats.dtypes import item_size
@@ -222,7 +223,7 @@ def _read_values(tensor: Tensor, result: Sweep) -> Callable[[], None]:
     except (UnsupportedError, LimitError) as error:
         return partial(result.skipped.update, {tensor.name: error.cause})
     except DamagedError as error:
-        if error.code == "outside-path":
+        if error.code == codes.OUTSIDE_PATH:
             return partial(result.skipped.update, {tensor.name: "its values lie in another file"})
         failures = list(_failed_pieces(tensor)) or [Failure(tensor, None, error)]
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ckptscope.analyzers.verify import bits, zeros
 from ckptscope.analyzers.verify.faults import WHOLE_FILE, Fault, Guess
 from ckptscope.errors import DamagedError, LimitError
+from ckptscope.findings import codes
 from ckptscope.formats import line_endings, table
 from ckptscope.model import wording
 from ckptscope.model.part import Part
@@ -43,7 +44,7 @@ def diagnose(part: Part) -> list[Fault]:
     if handles is not None and not broken:
         return []
     if restored := line_endings.restore(file, _is_sound, search=True):
-        return [Fault("line-endings", file.path, line_endings.CAUSE, extents=[WHOLE_FILE], mended=restored)]
+        return [Fault(codes.LINE_ENDINGS, file.path, line_endings.CAUSE, extents=[WHOLE_FILE], mended=restored)]
     if handles is None:
         return _diagnose_ending(file)
     flips, faults = [], []
@@ -57,14 +58,16 @@ def diagnose(part: Part) -> list[Fault]:
             faults.append(_zeroed(file, run))
         else:
             cause = f"has a block that does not match its checksum, at byte {handle.offset:,}"
-            faults.append(Fault("checksum-mismatch", file.path, cause))
+            faults.append(Fault(codes.CHECKSUM_MISMATCH, file.path, cause))
     if flips:
         faults.append(_flipped(file, flips, holds_values=part.purpose == "table"))
     return list({fault.code: fault for fault in reversed(faults)}.values())
 
 
 def _zeroed(file: File, run: zeros.Run) -> Fault:
-    return Fault("zeroed", file.path, f"has {run[1] - run[0]:,} zeros in place of its bytes, from byte {run[0]:,} on")
+    return Fault(
+        codes.ZEROED, file.path, f"has {run[1] - run[0]:,} zeros in place of its bytes, from byte {run[0]:,} on"
+    )
 
 
 def _flipped(file: File, flips: list[Guess], *, holds_values: bool) -> Fault:
@@ -86,7 +89,7 @@ def _diagnose_ending(file: File) -> list[Fault]:
     end = start + tail.rfind(table.MAGIC) + len(table.MAGIC)
     if end < file.size and _handles(whole := file.window(0, end)) is not None:
         cause = f"has {wording.counted(file.size - end, 'byte')} after its end, so TensorFlow cannot find its footer"
-        return [Fault("trailing-bytes", file.path, cause, mended=whole)]
+        return [Fault(codes.TRAILING_BYTES, file.path, cause, mended=whole)]
     footer = (file.size - table.FOOTER_BYTES, file.size)
     guesses = [bits.flip(file, offset, 1 << bit, footer) for offset in range(*footer) for bit in range(8)]
     try:

@@ -11,6 +11,7 @@ from ckptscope.analyzers.verify.faults import Fault, Hit
 from ckptscope.analyzers.verify.neighbours import FolderFiles
 from ckptscope.analyzers.verify.opening import open_damaged
 from ckptscope.analyzers.verify.result import ByteRange, CheckedFile, DamagedTensor, SuspiciousTensor, Verification
+from ckptscope.findings import codes
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Analysis, Finding
@@ -19,23 +20,23 @@ from ckptscope.model.progress import Progress, silent
 
 # How the summary names a cause; the finding says more.
 _CAUSES = {
-    "cut-short": "a file cut short",
-    "empty-file": "an empty file",
-    "missing-shard": "a missing shard",
-    "missing-index": "a missing index",
-    "missing-asset": "a missing asset",
-    "swapped-shards": "swapped shards",
+    codes.CUT_SHORT: "a file cut short",
+    codes.EMPTY_FILE: "an empty file",
+    codes.MISSING_SHARD: "a missing shard",
+    codes.MISSING_INDEX: "a missing index",
+    codes.MISSING_ASSET: "a missing asset",
+    codes.SWAPPED_SHARDS: "swapped shards",
     "zeroed": "zeros in place of data",
-    "flipped-bit": "a flipped bit",
-    "git-lfs-pointer": "a Git LFS pointer",
-    "html-page": "a web page in place of a file",
-    "line-endings": "converted line endings",
-    "utf8-round-trip": "a UTF-8 round trip",
-    "mismatched-files": "an index and data from different saves",
-    "renamed-file": "a renamed file",
-    "interrupted-save": "an interrupted save",
-    "shifted-bytes": "bytes added or lost",
-    "checksum-mismatch": "altered bytes",
+    codes.FLIPPED_BIT: "a flipped bit",
+    codes.GIT_LFS_POINTER: "a Git LFS pointer",
+    codes.HTML_PAGE: "a web page in place of a file",
+    codes.LINE_ENDINGS: "converted line endings",
+    codes.UTF8_ROUND_TRIP: "a UTF-8 round trip",
+    codes.MISMATCHED_FILES: "an index and data from different saves",
+    codes.RENAMED_FILE: "a renamed file",
+    codes.INTERRUPTED_SAVE: "an interrupted save",
+    codes.SHIFTED_BYTES: "bytes added or lost",
+    codes.CHECKSUM_MISMATCH: "altered bytes",
     "malformed": "malformed contents",
 }
 
@@ -73,14 +74,14 @@ def verify_artifact(
         suspicious=tuple(suspicious),
         files=tuple(_files(exam, faults)),
     )
-    result = replace(result, summary=_summary(artifact.path, result, causes))
+    result = replace(result, summary=_summary(artifact, result, causes))
     return Analysis(result, tuple(findings), tuple(_unchecked(exam)))
 
 
 def other_findings(exam: Examination) -> list[Finding]:
     """Those of the readers that no fault says better."""
     said = {str(part.error) for part in exam.best.parts if part.error}
-    covered = {"damaged-object-graph"} if exam.failures else set()
+    covered = {codes.DAMAGED_OBJECT_GRAPH} if exam.failures else set()
     return [finding for finding in exam.best.findings if finding.message not in said and finding.code not in covered]
 
 
@@ -109,12 +110,12 @@ def _damaged(exam: Examination) -> list[DamagedTensor]:
 def suspicious_tensors(exam: Examination) -> list[SuspiciousTensor]:
     tensors, unread = exam.best.tensors, exam.lost | exam.skipped.keys()
     sound = ((tensors[name], tally) for name, tally in exam.tallies.items() if name not in unread and name in tensors)
-    rows = numbers.judge(sound, are_constants=exam.best.kind == "graph_def")
-    if exam.best.kind != "graph_def":
+    rows = numbers.judge(sound, are_constants=exam.best.format.holds_constants)
+    if not exam.best.format.holds_constants:
         unguarded = {name for name in exam.unverified - unread if tensors[name].role == "weight"}
         for hit, (start, end) in containers.wiped_tensors(exam.best, unguarded) if unguarded else ():
             rows.append(
-                numbers.suspect(tensors[hit.name], "zero-run", f"{end - start:,} bytes from its byte {start:,} on")
+                numbers.suspect(tensors[hit.name], codes.ZERO_RUN, f"{end - start:,} bytes from its byte {start:,} on")
             )
     order = list(numbers.PROBLEMS)
     return sorted(rows, key=lambda row: (order.index(row.problem), row.role != "weight", row.name))
@@ -129,7 +130,7 @@ def _files(exam: Examination, faults: list[Fault]) -> Iterator[CheckedFile]:
 
 
 def _about_numbers(suspicious: list[SuspiciousTensor]) -> str:
-    if non_finite := sum(row.problem == "non-finite" for row in suspicious):
+    if non_finite := sum(row.problem == codes.NON_FINITE for row in suspicious):
         return f"{wording.counted(non_finite, 'tensor holds', 'tensors hold')} NaN or Inf"
     odd = {row.name for row in suspicious if numbers.PROBLEMS[row.problem].severity == "warning"}
     return f"{wording.counted(len(odd), 'tensor has', 'tensors have')} suspicious values" if odd else ""
@@ -145,13 +146,14 @@ def _about_damage(result: Verification) -> str:
     return f" {count:,} of {tensors} {'is' if count == 1 else 'are'} affected{outlook}."
 
 
-def _summary(path: str, result: Verification, causes: list[str]) -> str:
+def _summary(artifact: Artifact, result: Verification, causes: list[str]) -> str:
+    path = artifact.path
     tensors, oddity = wording.counted(result.tensors, "tensor"), _about_numbers(list(result.suspicious))
     if causes:
         why = wording.listed(dict.fromkeys(map(cause_in_words, causes)))
         return f"{path} is damaged: {why}.{_about_damage(result)}" + (f" Besides, {oddity}." if oddity else "")
     if not result.tensors:
-        return f"{path} is {'intact' if result.kind == 'events' else 'well formed, and holds no tensors'}."
+        return f"{path} is {'intact' if artifact.format.is_log else 'well formed, and holds no tensors'}."
     if result.verified == result.tensors:
         state = f"is intact: every checksum of its {tensors} matches"
     elif result.verified:
@@ -164,11 +166,12 @@ def _summary(path: str, result: Verification, causes: list[str]) -> str:
 def _unchecked(exam: Examination) -> Iterator[str]:
     best = exam.best
     unverified = wording.counted(len(exam.unverified - exam.lost), "tensor")
-    if best.kind in ("keras_h5", "keras_dir", "keras_sharded_weights") and best.tensors:
-        yield "whether the values are those that were saved: plain HDF5 has no checksums, so only another copy can tell"
+    if not best.format.checksums and not best.format.holds_constants and best.tensors:
+        kind = "plain HDF5" if best.format.store == "hdf5" else "this format"
+        yield f"whether the values are those that were saved: {kind} has no checksums, so only another copy can tell"
     elif exam.index and exam.index.unverified:
         yield f"the values of {unverified}, whose checksums are lost; their places come from {exam.index.source}"
-    elif exam.unverified - exam.lost and best.kind != "graph_def":
+    elif exam.unverified - exam.lost and not best.format.holds_constants:
         yield f"the values of {unverified}: the checksum that covers them is lost or does not match"
     if exam.index and not best.tensors:
         yield "the data: without an index, nothing tells where its tensors are"
@@ -177,7 +180,7 @@ def _unchecked(exam: Examination) -> Iterator[str]:
     if any(part.purpose == "asset" and not part.error for part in best.parts):
         yield "the contents of the assets, which have no checksums"
     for part in best.parts:
-        if part.error and part.error.code in ("over-limit", "unsupported"):
+        if part.error and part.error.code in (codes.OVER_LIMIT, codes.UNSUPPORTED):
             yield str(part.error)
     by_reason: dict[str, list[str]] = {}
     for name, reason in exam.skipped.items():

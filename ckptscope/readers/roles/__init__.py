@@ -15,7 +15,7 @@ def classify(tensors: dict[str, Tensor], artifact: Artifact) -> None:
     """Sets each tensor's verdict, readable name and, for a slot or an average, its weight."""
     if artifact.keras and artifact.keras.layout != "saved_model":
         keras_files.classify(tensors, artifact.keras)
-    elif artifact.kind == "graph_def":
+    elif artifact.format.holds_constants and artifact.graphs:
         named.classify_constants(tensors, artifact.graphs[0])
     elif artifact.object_graph:
         objects.classify(tensors, artifact.object_graph)

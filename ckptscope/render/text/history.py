@@ -3,7 +3,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 
-from ckptscope.analyzers.history.result import Checkpoint, Curve, History, Layer
+from ckptscope.analyzers.history.result import Checkpoint, Curve, History, LayerMovement
 from ckptscope.model.wording import counted, listed, size
 from ckptscope.render.curves import extent, utc_time
 from ckptscope.render.text.page import Page
@@ -92,12 +92,12 @@ def _checkpoints(page: Page, rows: Sequence[Checkpoint]) -> None:
         page.text("* The file's own time, which a copy can change.", indent=2, style="dim")
 
 
-def _layers(page: Page, layers: Sequence[Layer], has_several_series: bool) -> None:
-    def last(layer: Layer) -> float | None:
+def _layers(page: Page, layers: Sequence[LayerMovement], has_several_series: bool) -> None:
+    def last(layer: LayerMovement) -> float | None:
         """The last finite move, since after a NaN all layers look alike."""
         return next((move for move in reversed(layer.moved) if move is not None and math.isfinite(move)), None)
 
-    def cells(layer: Layer) -> list[str]:
+    def cells(layer: LayerMovement) -> list[str]:
         moves = [(number, move) for number, move in enumerate(layer.moved) if move is not None]
         shape = sparkline(columns(moves, min(len(moves), _SPARK_WIDTH)), 0) if len(moves) > 1 else ""
         name = f"{layer.series}: {layer.name}" if has_several_series else layer.name

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ckptscope.analyzers.audit.causes.cause import Cause, keys, rewrite
-from ckptscope.analyzers.audit.plan import Plan
-from ckptscope.analyzers.audit.side import Side
+from ckptscope.analyzers.audit.plan import RestorePlan
+from ckptscope.analyzers.audit.variable_set import VariableSet
+from ckptscope.findings import codes
 from ckptscope.model import wording
 from ckptscope.model.object_graph import readable_key
 from ckptscope.model.tensor import Tensor
@@ -25,7 +26,7 @@ class Recurrent(NamedTuple):
     weights: tuple[Tensor, Tensor, Tensor]  # kernel, recurrent kernel, bias
 
 
-def recurrent_layers(side: Side) -> list[Recurrent]:
+def recurrent_layers(side: VariableSet) -> list[Recurrent]:
     """By their shapes: CuDNN keeps two biases for each gate, in one vector."""
     # A key can be a position in a list of all variables, and an own name can repeat, so both are tried.
     found: dict[str, Recurrent] = {}
@@ -42,7 +43,7 @@ def recurrent_layers(side: Side) -> list[Recurrent]:
     return list(found.values())
 
 
-def _contrib_weights(side: Side) -> list[Tensor]:
+def _contrib_weights(side: VariableSet) -> list[Tensor]:
     """Those of the layers in `tf.contrib.cudnn_rnn`."""
     return [tensor for tensor in side.weights if any(mark in tensor.name for mark in _CONTRIB_MARKS)]
 
@@ -51,7 +52,7 @@ def _classes(layers: list[Recurrent], prefix: str = "") -> str:
     return wording.listed(dict.fromkeys(prefix + layer.kind for layer in layers))
 
 
-def _conversion(side: Side) -> str:
+def _conversion(side: VariableSet) -> str:
     return rewrite(side.path, "plain", "--convert-cudnn")
 
 
@@ -60,7 +61,7 @@ def _arguments(layers: list[Recurrent]) -> str:
     return f"To compute the same, the plain layer needs recurrent_activation='sigmoid'{extra}."
 
 
-def stored_layouts(side: Side) -> Iterator[Cause]:
+def stored_layouts(side: VariableSet) -> Iterator[Cause]:
     if layers := [layer for layer in recurrent_layers(side) if layer.is_cudnn]:
         harm = (
             "Keras 2 converts these weights as it loads them; Keras 3 does not."
@@ -68,7 +69,7 @@ def stored_layouts(side: Side) -> Iterator[Cause]:
             else "A plain layer keeps its weights under other keys, so a restore into one skips them without an error."
         )
         yield Cause(
-            "cudnn-layout",
+            codes.CUDNN_LAYOUT,
             f"It was trained with {_classes(layers, 'CuDNN')} ({wording.listed(layer.scope for layer in layers)}).",
             f"{harm} {_arguments(layers)}",
             keys(weight for layer in layers for weight in layer.weights),
@@ -81,7 +82,7 @@ def stored_layouts(side: Side) -> Iterator[Cause]:
 
 def _contrib(subjects: tuple[str, ...]) -> Cause:
     return Cause(
-        "cudnn-layout",
+        codes.CUDNN_LAYOUT,
         "It was trained with a layer of tf.contrib.cudnn_rnn.",
         "That layer runs only on a GPU, and saves its weights under the names of the CudnnCompatible cells.",
         subjects,
@@ -90,7 +91,7 @@ def _contrib(subjects: tuple[str, ...]) -> Cause:
     )
 
 
-def other_layer(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
+def other_layer(plan: RestorePlan, missed: list[Tensor]) -> Iterator[Cause]:
     if not missed or plan.refusal:
         return
     missing, spare = set(keys(missed)), set(keys(plan.unused))
@@ -108,7 +109,7 @@ def other_layer(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
         plain, cudnn = _classes(layers), _classes(layers, "CuDNN")
         saved, built = (plain, cudnn) if is_cudnn else (cudnn, plain)
         yield Cause(
-            "cudnn-layout",
+            codes.CUDNN_LAYOUT,
             f"The checkpoint was trained with {saved}, and the model has {built}.",
             f"CuDNN arranges its kernels and biases differently, so renaming is not enough. {_arguments(layers)}"
             # Only 1.12 and 1.13 store configs.

@@ -7,8 +7,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from ckptscope.analyzers.audit.causes.cause import Cause, keys, named
-from ckptscope.analyzers.audit.plan import Plan
-from ckptscope.analyzers.audit.side import Side, unnumbered
+from ckptscope.analyzers.audit.plan import RestorePlan
+from ckptscope.analyzers.audit.variable_set import VariableSet, unnumbered
+from ckptscope.findings import codes
 from ckptscope.formats.dtypes import Shape
 from ckptscope.model.object_graph import ObjectGraph
 from ckptscope.model.tensor import Tensor
@@ -25,7 +26,7 @@ def _kinds(weights: Iterable[Tensor]) -> Counter[tuple[str, Shape]]:
     return Counter((unnumbered(weight.name), weight.shape) for weight in weights)
 
 
-def built_twice(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
+def built_twice(plan: RestorePlan, missed: list[Tensor]) -> Iterator[Cause]:
     extra = _kinds(
         tensor for tensor in missed if tensor.role == "weight" and plan.outcomes[tensor.name].problem == "absent"
     )
@@ -35,7 +36,7 @@ def built_twice(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
     times = extra.total() // max(first.total(), 1)
     if extra == {kind: count * times for kind, count in first.items()}:
         yield Cause(
-            "built-twice",
+            codes.BUILT_TWICE,
             f"The model was built {'twice' if times == 1 else f'{times + 1} times'} in one graph.",
             f"Each saved weight has a copy with a numbered name: {named(missed)}. Running a notebook cell again "
             "does this.",
@@ -44,14 +45,14 @@ def built_twice(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
         )
 
 
-def stored_copies(side: Side) -> Iterator[Cause]:
+def stored_copies(side: VariableSet) -> Iterator[Cause]:
     """A checkpoint whose weights are all there several times, apart only by the suffixes that TensorFlow adds."""
     kinds = _kinds(side.weights if side.layout == "names" else ())
     times = math.gcd(*kinds.values())
     if times > 1 and len(kinds) >= _FEWEST_KINDS and all(name in side.variables for name, _ in kinds):
         copies = [weight for weight in side.weights if weight.name != unnumbered(weight.name)]
         yield Cause(
-            "built-twice",
+            codes.BUILT_TWICE,
             f"It seems to hold {times} copies of one model.",
             f"Every weight recurs under a numbered name, as in {named(copies, 2)}. If the model was built again by "
             "accident, the last copy was trained, and code that builds it once restores the first without an error.",
@@ -69,7 +70,7 @@ def _keys_below(graph: ObjectGraph, starts: set[int]) -> set[str]:
     return {attribute.key for number in seen for attribute in graph.nodes[number].attributes}
 
 
-def sharing(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
+def sharing(plan: RestorePlan, missed: list[Tensor]) -> Iterator[Cause]:
     saved, model = plan.saved.graph, plan.model.graph
     if not (saved and model) or plan.refusal:
         return
@@ -84,7 +85,7 @@ def sharing(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
     below = _keys_below(model, passed_over - set(plan.bound.values()))
     if untied := [tensor for tensor in missed if tensor.name in below]:
         yield Cause(
-            "sharing-differs",
+            codes.SHARING_DIFFERS,
             "The checkpoint shares one object between two places, and the model has a separate one in each.",
             f"Only the first is restored, which leaves out {named(untied)}.",
             keys(untied),
@@ -98,7 +99,7 @@ def sharing(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
     }
     if tied := [tensor for tensor in plan.unused if tensor.name in lost]:
         yield Cause(
-            "sharing-differs",
+            codes.SHARING_DIFFERS,
             "The model shares one variable between places that the checkpoint has separate values for.",
             f"The first value wins, and {named(tied)} is dropped.",
             keys(tied),

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ckptscope.analyzers.audit.causes.cause import Cause, keys, rewrite
-from ckptscope.analyzers.audit.plan import Plan
-from ckptscope.analyzers.audit.side import Side
+from ckptscope.analyzers.audit.plan import RestorePlan
+from ckptscope.analyzers.audit.variable_set import VariableSet
+from ckptscope.findings import codes
 from ckptscope.model.tensor import Tensor
 from ckptscope.model.wording import counted
 
@@ -16,31 +17,31 @@ TO_KERAS_3 = (
 )
 
 
-def has_slot_records(side: Side) -> bool:
+def has_slot_records(side: VariableSet) -> bool:
     """Optimizers before Keras 2.11 write them."""
     return side.graph is not None and any(node.slots for node in side.graph.nodes)
 
 
-def _has_listed_state(side: Side) -> bool:
+def _has_listed_state(side: VariableSet) -> bool:
     return side.graph is not None and any("_iterations" in node.children for node in side.graph.nodes)
 
 
-def drop_optimizer(side: Side) -> str:
+def drop_optimizer(side: VariableSet) -> str:
     return rewrite(side.path, "weights", "--drop", "optimizer")
 
 
-def of_optimizer(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
+def of_optimizer(plan: RestorePlan, missed: list[Tensor]) -> Iterator[Cause]:
     if plan.mechanism != "object_graph":
         return
     state = [tensor for tensor in missed if tensor.role == "optimizer"]
     saved_new, model_new = _has_listed_state(plan.saved), _has_listed_state(plan.model)
     if plan.refusal == "legacy_optimizer":
         headline = "A legacy optimizer saved the checkpoint, and the model has one of Keras 2.11 or later."
-        yield Cause("optimizer-generation", headline, KEEP_LEGACY, keys(missed), drop_optimizer(plan.saved))
+        yield Cause(codes.OPTIMIZER_GENERATION, headline, KEEP_LEGACY, keys(missed), drop_optimizer(plan.saved))
     elif state and saved_new != model_new and any(tensor.role == "optimizer" for tensor in plan.unused):
         sides = ("the model", "the checkpoint") if saved_new else ("the checkpoint", "the model")
         yield Cause(
-            "optimizer-generation",
+            codes.OPTIMIZER_GENERATION,
             "The optimizers are of two generations: {} has a legacy one, and {} one of Keras 2.11 or later.".format(
                 *sides
             ),
@@ -50,28 +51,28 @@ def of_optimizer(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
         )
 
 
-def of_format(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
+def of_format(plan: RestorePlan, missed: list[Tensor]) -> Iterator[Cause]:
     if plan.refusal == "format":
         headline = "The model is of Keras 3, which loads only .keras, .weights.h5 and .h5 files."
-        yield Cause("keras-generation", headline, "", keys(missed), TO_KERAS_3)
+        yield Cause(codes.KERAS_GENERATION, headline, "", keys(missed), TO_KERAS_3)
     elif missed and plan.mechanism == "layer_path" and plan.saved.has_early_groups != plan.model.has_early_groups:
         early = "the file" if plan.saved.has_early_groups else "the model"
         headline = f"Keras 2.15 moved the layers within this format, and only {early} is of an earlier release."
         fix = "Load it in the release that saved it, save the model as .h5, and load the weights from that."
-        yield Cause("keras-generation", headline, "", keys(missed), fix)
+        yield Cause(codes.KERAS_GENERATION, headline, "", keys(missed), fix)
     elif missed and plan.saved.is_flat_export and not plan.model.is_flat_export:
         headline = "It is an export for serving, which keeps a flat list of the variables and nothing of the layers."
         fix = "Restore from a .keras or .weights.h5 file, or wrap the export in keras.layers.TFSMLayer."
-        yield Cause("exported-model", headline, "", keys(missed), fix)
+        yield Cause(codes.EXPORTED_MODEL, headline, "", keys(missed), fix)
 
 
-def no_optimizer_state(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
+def no_optimizer_state(plan: RestorePlan, missed: list[Tensor]) -> Iterator[Cause]:
     state = [tensor for tensor in missed if tensor.role == "optimizer"]
     if not state or not plan.raises or plan.mechanism != "name":
         return
     is_other = any(tensor.role == "optimizer" for tensor in plan.unused)
     yield Cause(
-        "optimizer-state-missing",
+        codes.OPTIMIZER_STATE_MISSING,
         "The checkpoint was saved with another optimizer."
         if is_other
         else "The checkpoint lacks the optimizer's state.",

@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from functools import lru_cache
 
-from ckptscope.analyzers.audit.plan import Plan
-from ckptscope.analyzers.audit.side import natural, path_of, unnumbered
+from ckptscope.analyzers.audit.plan import RestorePlan
+from ckptscope.analyzers.audit.variable_set import natural, path_of, unnumbered
 from ckptscope.model.tensor import Tensor
 
 Pair = tuple[Tensor, Tensor]  # saved, model
@@ -56,7 +56,7 @@ def _likenesses(depth: int, across_keras: bool) -> Iterator[tuple[Likeness, bool
     yield (lambda path, _: modern(path)[-1:]), False
 
 
-def pair_up(plan: Plan, missed: list[Tensor], across_keras: bool) -> list[Pair]:
+def pair_up(plan: RestorePlan, missed: list[Tensor], across_keras: bool) -> list[Pair]:
     sides = (plan.saved, plan.model)
     # A key that the model asks for is spoken for, even where it does not fit.
     taken = {outcome.source for outcome in plan.outcomes.values()}

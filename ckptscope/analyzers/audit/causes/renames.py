@@ -10,9 +10,10 @@ from ckptscope.analyzers.audit.causes.duplicates import BUILD_ONCE
 from ckptscope.analyzers.audit.causes.generations import TO_KERAS_3
 from ckptscope.analyzers.audit.causes.pairing import Pair, modern, pair_up
 from ckptscope.analyzers.audit.layers import layers_of
-from ckptscope.analyzers.audit.plan import Plan
+from ckptscope.analyzers.audit.plan import RestorePlan
 from ckptscope.analyzers.audit.result import Rename
-from ckptscope.analyzers.audit.side import is_essential, path_of, unnumbered
+from ckptscope.analyzers.audit.variable_set import is_essential, path_of, unnumbered
+from ckptscope.findings import codes
 from ckptscope.model import wording
 from ckptscope.model.tensor import Tensor
 
@@ -22,22 +23,22 @@ _SAME_CALL = (
 )
 # The headline, the fix where renaming keys is not the best one, and the prevention.
 _WORDING: dict[str, tuple[str, str | None, str | None]] = {
-    "historical-rename": ("TensorFlow renamed these variables between releases: {changes}.", None, None),
-    "numeric-suffix": ("The names differ by a numeric suffix: {changes}.", None, _NAME_THINGS),
-    "scope-changed": ("The scope differs: {changes}.", None, None),
-    "variable-renamed": ("Variables were renamed: {changes}.", None, None),
-    "attribute-renamed": (
+    codes.HISTORICAL_RENAME: ("TensorFlow renamed these variables between releases: {changes}.", None, None),
+    codes.NUMERIC_SUFFIX: ("The names differ by a numeric suffix: {changes}.", None, _NAME_THINGS),
+    codes.SCOPE_CHANGED: ("The scope differs: {changes}.", None, None),
+    codes.VARIABLE_RENAMED: ("Variables were renamed: {changes}.", None, None),
+    codes.ATTRIBUTE_RENAMED: (
         "An attribute was renamed: {changes}.",
         None,
         "Attribute names are the checkpoint's keys: when you rename one, rewrite the checkpoints too.",
     ),
-    "root-renamed": (
+    codes.ROOT_RENAMED: (
         "A name at the root was changed: {changes}.",
         None,
         "Save and restore through one function that makes the Checkpoint.",
     ),
-    "checkpoint-vs-save-weights": ("{levels}", "{wrapping}", _SAME_CALL),
-    "keras-generation": (
+    codes.CHECKPOINT_VS_SAVE_WEIGHTS: ("{levels}", "{wrapping}", _SAME_CALL),
+    codes.KERAS_GENERATION: (
         "{generations}",
         None,
         "Use one generation of Keras on every machine, or move weights as .h5.",
@@ -56,37 +57,41 @@ def change(old: list[str], new: list[str]) -> tuple[int, str, str]:
     return start, "/".join(old[start : len(old) - end]), "/".join(new[start : len(new) - end])
 
 
-def _across_keras(plan: Plan) -> bool:
+def _across_keras(plan: RestorePlan) -> bool:
     return {plan.saved.keras_generation, plan.model.keras_generation} == {2, 3}
 
 
-def _kind(plan: Plan, old: list[str], new: list[str]) -> str:
+def _kind(plan: RestorePlan, old: list[str], new: list[str]) -> str:
     start, was, now = change(old, new)
     if plan.mechanism == "name":
         return name_change(old, new)
     if not start and not (was and now) and "/" not in was + now and was + now != "_functional":
-        return "checkpoint-vs-save-weights"
+        return codes.CHECKPOINT_VS_SAVE_WEIGHTS
     if _across_keras(plan):
-        return "keras-generation"
-    return "root-renamed" if not start and len(old) > 2 and plan.mechanism == "object_graph" else "attribute-renamed"
+        return codes.KERAS_GENERATION
+    return (
+        codes.ROOT_RENAMED
+        if not start and len(old) > 2 and plan.mechanism == "object_graph"
+        else codes.ATTRIBUTE_RENAMED
+    )
 
 
 def name_change(old: list[str], new: list[str]) -> str:
     """The finding code for two names of one variable in a name-based checkpoint."""
     if modern(old) == modern(new):
-        return "historical-rename"
+        return codes.HISTORICAL_RENAME
     if unnumbered("/".join(old)) == unnumbered("/".join(new)):
-        return "numeric-suffix"
-    return "scope-changed" if old[-1] == new[-1] else "variable-renamed"
+        return codes.NUMERIC_SUFFIX
+    return codes.SCOPE_CHANGED if old[-1] == new[-1] else codes.VARIABLE_RENAMED
 
 
-def _paths(plan: Plan, pair: Pair) -> tuple[list[str], list[str]]:
+def _paths(plan: RestorePlan, pair: Pair) -> tuple[list[str], list[str]]:
     if plan.mechanism == "name":
         return path_of(plan.saved.own_names[pair[0].name]), path_of(plan.model.own_names[pair[1].name])
     return path_of(pair[0].name), path_of(pair[1].name)
 
 
-def renamed(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
+def renamed(plan: RestorePlan, missed: list[Tensor]) -> Iterator[Cause]:
     if plan.mechanism == "layer_name":
         yield from _layers(plan, missed)
     if plan.mechanism in ("layer_name", "layer_order") or plan.refusal not in (None, "nothing_matched"):
@@ -97,13 +102,17 @@ def renamed(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
         by_kind[_kind(plan, *_paths(plan, pair))].append(pair)
     if _across_keras(plan) and not by_kind and (weights := list(filter(is_essential, absent))):
         yield Cause(
-            "keras-generation", _generations(plan), "They keep weights under other paths.", keys(weights), TO_KERAS_3
+            codes.KERAS_GENERATION,
+            _generations(plan),
+            "They keep weights under other paths.",
+            keys(weights),
+            TO_KERAS_3,
         )
     for code, pairs in sorted(by_kind.items(), key=lambda item: -sum(new.elements for _, new in item[1])):
         yield _cause(plan, code, sorted(pairs, key=lambda pair: (pair[1].role != "weight", pair[1].name)))
 
 
-def _generations(plan: Plan) -> str:
+def _generations(plan: RestorePlan) -> str:
     return (
         f"Keras {plan.saved.keras_generation} saved the checkpoint, and the model is of Keras "
         f"{plan.model.keras_generation}."
@@ -116,7 +125,7 @@ def describe_change(was: str, now: str) -> str:
     return f"only the checkpoint has {was}" if was else f"only the model has {now}"
 
 
-def _cause(plan: Plan, code: str, pairs: list[Pair]) -> Cause:
+def _cause(plan: RestorePlan, code: str, pairs: list[Pair]) -> Cause:
     changes = Counter(change(*_paths(plan, pair))[1:] for pair in pairs)
     (was, now), _ = changes.most_common(1)[0]
     headline, fix, advice = _WORDING[code]
@@ -135,14 +144,14 @@ def _cause(plan: Plan, code: str, pairs: list[Pair]) -> Cause:
     old, new = pairs[0]
     detail = f"By name and shape, {named([old])} would fit {named([new])}"
     detail += f", and likewise {len(pairs) - 1:,} more." if len(pairs) > 1 else "."
-    if code == "numeric-suffix":
+    if code == codes.NUMERIC_SUFFIX:
         detail += f" TensorFlow adds one where a name is taken. {BUILD_ONCE}"
     renames = tuple(Rename(old.name, _wanted_key(plan, new), code) for old, new in pairs)
     if plan.mechanism == "layer_path" or (plan.mechanism == "name" and plan.saved.graph):
         # Here the loader follows something other than the keys.
         renames, fix = (
             (),
-            TO_KERAS_3 if code == "keras-generation" else "Give the model the names that it was saved with.",
+            TO_KERAS_3 if code == codes.KERAS_GENERATION else "Give the model the names that it was saved with.",
         )
     return Cause(
         code,
@@ -155,12 +164,12 @@ def _cause(plan: Plan, code: str, pairs: list[Pair]) -> Cause:
     )
 
 
-def _wanted_key(plan: Plan, target: Tensor) -> str:
+def _wanted_key(plan: RestorePlan, target: Tensor) -> str:
     is_by_own_name = plan.mechanism == "name" and plan.model.layout != "names"
     return plan.model.own_names[target.name] if is_by_own_name else target.name
 
 
-def _layers(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
+def _layers(plan: RestorePlan, missed: list[Tensor]) -> Iterator[Cause]:
     """Layers that `by_name` passes over although a saved one with the same shapes is left."""
     missing, unused = set(keys(missed)), set(keys(plan.unused))
     spare = defaultdict(list)
@@ -172,7 +181,7 @@ def _layers(plan: Plan, missed: list[Tensor]) -> Iterator[Cause]:
         is_suffix = all(unnumbered(old.name) == unnumbered(new.name) for old, new in pairs)
         changes = wording.listed((describe_change(old.name, new.name) for old, new in pairs), 2)
         yield Cause(
-            "numeric-suffix" if is_suffix else "layer-renamed",
+            codes.NUMERIC_SUFFIX if is_suffix else codes.LAYER_RENAMED,
             f"Layers have other names: {changes}.",
             "Their shapes agree, but by_name=True passes over a layer whose name is not in the file, without a word.",
             keys(weight for _, layer in pairs for weight in layer.weights),

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ckptscope.findings import codes
 from ckptscope.model import wording
 from ckptscope.model.keras import Config, settings
 from ckptscope.model.object_graph import ATTRIBUTES, OBJECT_CONFIG, ObjectGraph
@@ -95,10 +96,10 @@ def convert_cudnn(draft: Draft, target: Release | None) -> None:
     layers = {layer: gates for layer in _candidates(draft) if (gates := _gates(draft, layer))}
     if not layers:
         message = f"{draft.artifact.path} holds no weights of a CuDNNGRU or a CuDNNLSTM."
-        draft.tell("no-cudnn-weights", "note", message)
+        draft.tell(codes.NO_CUDNN_WEIGHTS, "note", message)
         return
     if target and target < FIRST_WITH_EXACT_GRU and (grus := [layer.kernel for layer, n in layers.items() if n == 3]):
-        raise Refusal("no-exact-repair", f"{_NO_REPAIR}.", grus, _NO_REPAIR_FIX)
+        raise Refusal(codes.NO_EXACT_REPAIR, f"{_NO_REPAIR}.", grus, _NO_REPAIR_FIX)
     for layer, gates in layers.items():
         for part, name in zip(_PARTS, layer, strict=True):
             _convert(draft, draft.tensors[name], part, gates)
@@ -119,7 +120,7 @@ def convert_cudnn(draft: Draft, target: Release | None) -> None:
 def _require_weights(draft: Draft) -> None:
     """A graph that runs cuDNN cannot use the converted weights."""
     nodes = [node.name for graph in draft.graphs for node in graph.graph_def.node if node.op.startswith("CudnnRNN")]
-    if draft.artifact.kind in ("bundle", "v1_checkpoint"):
+    if draft.artifact.format.is_checkpoint:
         if nodes and any(_gates(draft, layer) for layer in _candidates(draft)):
             file = draft.artifact.graphs[0].file.file
             draft.omitted.add(file)
@@ -130,7 +131,7 @@ def _require_weights(draft: Draft) -> None:
     elif draft.graphs:
         message = f"--convert-cudnn converts weights, and the graph in {draft.artifact.path} would not follow."
         fix = "Convert the training checkpoint or the .h5 file, load it into the plain layers, and export that."
-        raise Refusal("no-cpu-form", message, nodes, fix)
+        raise Refusal(codes.NO_CPU_FORM, message, nodes, fix)
 
 
 def _convert(draft: Draft, weight: Tensor, part: str, gates: int) -> None:
@@ -147,7 +148,7 @@ def _tell_arguments(draft: Draft, kind: str, names: list[str]) -> None:
     message = f"{verb} {wording.listed(names)} as {call}. Other arguments give other numbers."
     if kind == "GRU":
         message += f" {_NO_REPAIR}. {_NO_REPAIR_FIX}"
-    draft.tell("layer-arguments", "note", message, names)
+    draft.tell(codes.LAYER_ARGUMENTS, "note", message, names)
 
 
 def _convert_configs(draft: Draft) -> None:
