@@ -12,6 +12,7 @@ from ckptscope.render.text.page import Page, Style
 
 _STYLES: dict[Severity, Style | None] = {"error": "red", "warning": "yellow", "note": None}
 _MOST_FINDINGS = 8
+_WRITERS = ("rewrite", "salvage", "export", "convert")
 
 
 class Reportable(Protocol):
@@ -64,4 +65,9 @@ def render(report: Reportable, *, width: int, everything: bool, color: bool) -> 
         page.text(f"not checked: {gap}", hanging=2, style="dim")
     if report.ignored:
         page.text(f"{counted(len(report.ignored), 'finding')} ignored.", style="dim")
+    if report.command in _WRITERS and (calls := getattr(report.result, "load", ())):
+        page.gap()
+        page.text("Load it with:")
+        for call in calls:
+            page.code(call)
     return str(page)
