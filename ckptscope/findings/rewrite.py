@@ -3,7 +3,21 @@
 from ckptscope.findings.code import Code
 
 # fmt: off
-DAMAGED_INPUT = Code("damaged-input", "error", "The input is damaged; `export` says so too")
+DAMAGED_INPUT = Code(
+    "damaged-input", "error", "The input is damaged; `export` says so too",
+    "The input is damaged, and a copy would hide that. {cause}.",
+)
+FILES_LEFT_OUT = Code(
+    "files-left-out", "warning", "Links and `.git` in the model's folder are not copied; `salvage` says so too",
+    "The copy lacks {subjects:list}: links and .git are not followed.",
+    fix="Copy what you need of them by hand.",
+)
+FOLDER_NOT_LISTED = Code(
+    "folder-not-listed", "warning", "A web server lists no files, so the copy may lack some; `salvage` says so too",
+    "The server does not list {subjects[0]}, so the copy lacks any file that the model does not name, such as a Keras "
+    "vocabulary in assets/ or a licence.",
+    fix="Download the whole folder, and run the command on that.",
+)
 BLOCKER_REMAINS = Code("blocker-remains", "error", "The target would still refuse the copy")
 NO_CPU_FORM = Code("no-cpu-form", "error", "Nodes cannot be made to run on a CPU")
 NO_EXACT_REPAIR = Code("no-exact-repair", "error", "No conversion is exact for the target")
@@ -14,7 +28,10 @@ VARIABLE_NEEDED = Code("variable-needed", "error", "The model computes with a va
 NOTHING_LEFT = Code("nothing-left", "error", "Every tensor would be dropped")
 OUTPUT_NOT_VERIFIED = Code("output-not-verified", "error", "The copy did not read back, and was not published")
 OUTPUT_NAME = Code("output-name", "note", "Keras will not load the output under this name; `salvage` says so too")
-NOTHING_TO_CHANGE = Code("nothing-to-change", "note", "No step changed anything")
+NOTHING_TO_CHANGE = Code(
+    "nothing-to-change", "note", "No step changed anything",
+    "No step found anything to change, so the copy is a plain one.",
+)
 NO_CUDNN_WEIGHTS = Code("no-cudnn-weights", "note", "There were no CuDNN weights to convert")
 LAYER_ARGUMENTS = Code("layer-arguments", "note", "The arguments that the converted weights need")
 LAYERS_INCOMPLETE = Code("layers-incomplete", "warning", "Layers lack weights that were dropped")

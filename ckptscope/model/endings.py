@@ -10,6 +10,7 @@ _ENDINGS: dict[str, tuple[str, ...]] = {
     "keras_zip": (".keras",),
     "keras_dir": ("", ".keras"),
     "keras_sharded_weights": (".weights.json",),
+    "keras_json": (".json",),
     "graph_def": (".pb",),
     "meta_graph": (".meta", ".pb"),
     TEXT_GRAPH: (".pbtxt", ".meta"),

@@ -3,31 +3,23 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from ckptscope.errors import OutputError
+from ckptscope.findings import codes
 from ckptscope.formats import bundle, state_file
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.endings import TEXT_GRAPH, split_ending, truthful_name
 from ckptscope.model.finding import Finding
-from ckptscope.model.location import FOLDER_KINDS, Location
+from ckptscope.model.location import Location
 from ckptscope.readers import members, registry
 from ckptscope.storage import paths
 from ckptscope.storage.files import File, find_file
 from ckptscope.storage.output import Form, Output, local_output, names_folder
 
-_NOUNS = {
-    "bundle": "a checkpoint",
-    "saved_model": "a SavedModel folder",
-    "keras_h5": "an HDF5 file",
-    "keras_zip": "a Keras zip",
-    "keras_dir": "a Keras folder",
-    "keras_sharded_weights": "a list of weight shards",
-    "graph_def": "a binary graph",
-    "meta_graph": "a binary meta graph",
-    TEXT_GRAPH: "a graph in text",
-}
 _KERAS_ENDINGS = {"keras_h5": (".h5", ".hdf5"), "keras_zip": (".keras",), "keras_sharded_weights": (".weights.json",)}
 
 
@@ -36,33 +28,55 @@ def input_paths(*artifacts: Artifact | None) -> list[str]:
     return [path for one in artifacts if one for path in (one.path, *(file.path for file in one.location.files))]
 
 
-def written_kind(artifact: Artifact) -> str:
-    """The kind of a copy, with a graph in text told from a binary one."""
-    if artifact.kind in ("graph_def", "meta_graph") and artifact.graphs and artifact.graphs[0].file.is_text:
-        return TEXT_GRAPH
-    return "bundle" if artifact.kind == "v1_checkpoint" else artifact.kind
+class _CheckpointOutput(Output):
+    """One that gets a folder of its own gets a state file too, so that `latest_checkpoint` finds it."""
+
+    has_own_folder = False
+
+    @contextmanager
+    def staged(self) -> Iterator[Path]:
+        with super().staged() as draft:
+            yield draft
+            if self.has_own_folder and not os.path.lexists(Path(self.path).with_name(state_file.NAME)):
+                state = state_file.State(draft.name, (draft.name,))
+                draft.with_name(state_file.NAME).write_bytes(state_file.encode_state(state))
+
+
+def copy_output(path: str, artifact: Artifact, kind: str, inputs: Iterable[str], force: bool) -> Output:
+    """The output for a copy of `artifact`."""
+    is_text = artifact.format.is_graph_only and any(graph.file.is_text for graph in artifact.graphs)
+    return model_output(path, TEXT_GRAPH if is_text else kind, inputs, force, name=artifact.location.name)
 
 
 def model_output(
     path: str | os.PathLike[str], kind: str, inputs: Iterable[str], force: bool, *, name: str = "model"
 ) -> Output:
     """The output for a model of this kind. A checkpoint or a file that is sent to a folder gets `name` there."""
-    given, inputs = local_output(path), list(inputs)
-    if given == paths.STANDARD_STREAM and kind in _NOUNS:
-        raise OutputError(given, f"standard output cannot take {_NOUNS[kind]}; name a path")
-    form: Form = "folder" if kind in FOLDER_KINDS else "prefix" if kind == "bundle" else "file"
-    if form != "folder" and names_folder(given):
+    given, inputs, known = local_output(path), list(inputs), registry.FORMATS.get(kind)
+    form: Form
+    form, what = (known.path_is, known.description) if known else ("file", f"a {kind}")
+    if given == paths.STANDARD_STREAM:
+        raise OutputError(given, f"standard output cannot take {what}; name a path")
+    if is_sent_to_folder := form != "folder" and names_folder(given):
         Output(given, inputs, force=True, form="folder")
         given = os.path.join(given, truthful_name(name, kind))
     elif form == "prefix":
         given = members.MEMBER_SUFFIX.sub("", given)
-    bare = given.rstrip("/" + os.sep)
-    if (truthful := truthful_name(bare, kind)) != bare:
-        cause = f"the output is {_NOUNS.get(kind, f'a .{kind} file')}, and {split_ending(bare)[1]} names another format"
-        raise OutputError(given, f"{cause}; name it {paths.basename(truthful)}, or change the format with convert")
+    require_truthful_name(given, kind, what)
     files = [file.path for file in earlier_files(given, kind)]
+    if form == "prefix":
+        output = _CheckpointOutput(given, inputs, force, form=form, earlier=files)
+        output.has_own_folder = is_sent_to_folder or not os.path.isdir(paths.parent(given))
+        return output
     assets = [path for path in files if form == "folder" and not _is_loaded(Path(path).relative_to(given))]
     return Output(given, inputs, force, form=form, earlier=set(files) - set(assets), earlier_assets=assets)
+
+
+def require_truthful_name(path: str, kind: str, what: str) -> None:
+    name = paths.basename(path)
+    if (truthful := truthful_name(name, kind)) != name:
+        cause = f"the output is {what}, and {split_ending(name)[1]} stands for another format; name it {truthful}"
+        raise OutputError(path, f"{cause}. To change the format, use convert or export")
 
 
 def earlier_files(path: str, kind: str) -> list[File]:
@@ -70,16 +84,16 @@ def earlier_files(path: str, kind: str) -> list[File]:
     if kind == "bundle":
         found = members.checkpoint_at(path)
         return list(found.files) if found and _is_checkpoint(found) else []
-    if kind in FOLDER_KINDS:
+    if kind in ("saved_model", "keras_dir"):
         found = members.saved_model_at(path) or members.keras_dir_at(path)
         if found and found.kind != kind:
-            raise OutputError(path, f"is {_NOUNS[found.kind]}, which the output is not; choose a new name")
+            raise OutputError(path, f"is {found.format.description}, which the output is not; choose a new name")
         own = (*members.SAVED_MODEL_FILES, *members.SAVED_MODEL_FOLDERS, *members.KERAS_FILES)
         return [file for file in found.files if Path(file.path).relative_to(path).parts[0] in own] if found else []
-    if kind == "keras_sharded_weights" and (shard_list := find_file(path)):
-        found = members.led_by(shard_list, members.format_of(shard_list))
-        stem = split_ending(shard_list.name)[0]
-        return [file for file in found.files if file.name.startswith(stem + "_")] if found else []
+    if (leading := find_file(path)) and (found := members.led_by(leading, members.format_of(leading))):
+        # The shards of a list and the weights of a config are named after it.
+        named_after = re.compile(re.escape(split_ending(leading.name)[0]) + r"(_\d+)?(\.weights)?\.h5")
+        return [file for file in found.files if found.kind == kind and named_after.fullmatch(file.name)]
     return []
 
 
@@ -96,19 +110,10 @@ def _is_loaded(inner: Path) -> bool:
     return len(inner.parts) == 1
 
 
-def write_state_file(given: str | os.PathLike[str], output: Output, draft: Path) -> None:
-    """Beside a checkpoint that gets a folder of its own, so that `latest_checkpoint` finds it."""
-    folder = paths.parent(output.path)
-    is_own_folder = names_folder(paths.from_user(given)) or not os.path.isdir(folder)
-    if is_own_folder and not os.path.lexists(os.path.join(folder, state_file.NAME)):
-        state = state_file.State(draft.name, (draft.name,))
-        draft.with_name(state_file.NAME).write_bytes(state_file.encode_state(state))
-
-
 def unloadable_name(output: str, kind: str, like: str = "") -> list[Finding]:
     """`like` is the input's name, which tells whether Keras takes an HDF5 file for weights alone."""
     endings = (".weights.h5",) if kind == "keras_h5" and like.endswith(".weights.h5") else _KERAS_ENDINGS.get(kind)
     if not endings or output.endswith(endings):
         return []
     message = f"Keras tells this format by its name, and will not load {output}, which does not end in {endings[0]}."
-    return [Finding("output-name", "warning", message, (output,), f"Rename it to end in {endings[0]}.")]
+    return [codes.OUTPUT_NAME.saying(message, [output], f"Rename it to end in {endings[0]}.", severity="warning")]

@@ -19,3 +19,6 @@ def draw(page: Page, result: Rewrite) -> None:
     page.others(len(result.changes) - len(shown))
     page.gap()
     page.table(["old key", "new key"], result.renamed, lambda row: [row.from_, row.to], most=6)
+    if result.verified:
+        page.gap()
+        page.text(result.verified, style="dim")

@@ -8,16 +8,18 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 from ckptscope.errors import DamagedError, UsageError
+from ckptscope.findings import codes
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Analysis, Finding
 from ckptscope.model.progress import Progress
 from ckptscope.model.role import TensorRole
-from ckptscope.storage.output import names_folder
-from ckptscope.writers.destination import input_paths, model_output
+from ckptscope.storage.output import Output, names_folder
+from ckptscope.writers.destination import input_paths, require_truthful_name
 from ckptscope.writers.export.copying import Copier
 from ckptscope.writers.export.plan import CASTS, CONTAINERS, Format, LeftOut, Plan, Request, choose, make_plan
-from ckptscope.writers.export.soundness import damaged_input, require_sound, unchecked_values
+from ckptscope.writers.export.soundness import require_sound, unchecked_values
+from ckptscope.writers.stored import damaged_input
 
 
 class Exported(NamedTuple):
@@ -61,11 +63,13 @@ def _overflow(artifact: Artifact, output: str, request: Request, copier: Copier)
     names = tuple(copier.overflowed)
     has_doubles = any(artifact.tensors[name].dtype == "float64" for name in names)
     wider = "float64" if has_doubles else "bfloat16" if request.format == "safetensors" else "float32"
-    message = (
-        f"As {request.cast}, {wording.counted(copier.overflowed.total(), 'value')} would become infinite, in "
-        f"{wording.listed(artifact.tensors[name].label for name in names)}."
+    finding = codes.CAST_OVERFLOW(
+        names,
+        _again(artifact, output, request, wider),
+        cast=request.cast,
+        values=copier.overflowed.total(),
+        labels=[artifact.tensors[name].label for name in names],
     )
-    finding = Finding("cast-overflow", "error", message, names, _again(artifact, output, request, wider))
     return _Refusal(f"{request.cast} cannot hold all the values", finding)
 
 
@@ -74,42 +78,35 @@ def _left_out(plan: Plan) -> Iterator[Finding]:
         return wording.listed(f"{row.label} ({row.reason})" for row in rows)
 
     if lost := [row for row in plan.left_out if row.role != "bookkeeping"]:
-        message = f"The output lacks {wording.counted(len(lost), 'tensor')}: {described(lost)}."
-        yield Finding("tensor-left-out", "warning", message, tuple(row.name for row in lost))
+        yield codes.TENSOR_LEFT_OUT([row.name for row in lost], reasons=described(lost))
     if spare := [row for row in plan.left_out if row.role == "bookkeeping"]:
-        message = f"The output lacks bookkeeping that only TensorFlow needs: {described(spare)}."
-        yield Finding("bookkeeping-left-out", "note", message, tuple(row.name for row in spare))
+        yield codes.BOOKKEEPING_LEFT_OUT([row.name for row in spare], reasons=described(spare))
 
 
 def _changes(plan: Plan, rows: tuple[Exported, ...], request: Request, copier: Copier) -> Iterator[Finding]:
     if widened := [row for row in rows if row.dtype not in (row.source_dtype, request.cast) and row.dtype[0] != "S"]:
         pairs = wording.listed(dict.fromkeys(f"{row.source_dtype} as {row.dtype}" for row in widened), 6)
-        message = f"Where .{request.format} lacks a dtype, the same values are stored in another: {pairs}."
-        yield Finding("dtype-replaced", "note", message, tuple(row.name for row in widened))
+        yield codes.DTYPE_REPLACED([row.name for row in widened], format=request.format, pairs=pairs)
     if plan.escaped:
-        message = (
-            f".{request.format} cannot hold these names, so they are percent-escaped: {wording.listed(plan.escaped)}."
-        )
-        yield Finding("name-escaped", "note", message, tuple(plan.escaped))
+        yield codes.NAME_ESCAPED(plan.escaped, format=request.format)
     if copier.flushed:
         values, tensors = (
             wording.counted(copier.flushed.total(), "value"),
             wording.counted(len(copier.flushed), "tensor"),
         )
-        message = f"{values} in {tensors} became zero, being too small for {request.cast}."
-        yield Finding("cast-underflow", "note", message, tuple(copier.flushed))
+        yield codes.CAST_UNDERFLOW(copier.flushed, values=values, tensors=tensors, cast=request.cast)
 
 
 def _write(artifact: Artifact, output: str, request: Request, force: bool, progress: Progress) -> Analysis[Export]:
-    target = model_output(output, request.format, input_paths(artifact), force)
+    require_truthful_name(output, request.format, f"a .{request.format} file")
+    target = Output(output, input_paths(artifact), force)
     output = target.path
     require_sound(artifact)
     plan = make_plan(choose(artifact, request), request)
     if not plan.entries:
-        message = (
-            f"None of the chosen tensors fits: {wording.listed(f'{r.label} ({r.reason})' for r in plan.left_out)}."
+        finding = codes.NOTHING_TO_EXPORT(
+            [row.name for row in plan.left_out], labels=[f"{r.label} ({r.reason})" for r in plan.left_out]
         )
-        finding = Finding("nothing-to-export", "error", message, tuple(row.name for row in plan.left_out))
         raise _Refusal(f".{request.format} can hold none of the tensors", finding)
     copier, container = Copier(plan.entries, progress), CONTAINERS[request.format]
     with target.staged() as draft:

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from copy import deepcopy
-from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
+from ckptscope.findings.code import named
 from ckptscope.formats.graph_file import GraphFile
 from ckptscope.formats.schema import KERAS_PACKAGE, Message, message_class
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Finding, Severity
 from ckptscope.model.graph import Graph, graphs_of
-from ckptscope.model.keras import Config
-from ckptscope.model.tensor import Tensor
-from ckptscope.storage.files import File
+from ckptscope.writers.contents import Contents, computed
 from ckptscope.writers.rewrite.result import Change, Step
 
 KERAS_METADATA = "keras_metadata.pb"
@@ -26,38 +23,15 @@ class Refusal(Exception):
 
     def __init__(self, code: str, message: str, subjects: Iterable[str] = (), fix: str | None = None) -> None:
         super().__init__(message)
-        self.finding = Finding(code, "error", message, tuple(subjects), fix)
+        self.finding = named(code).saying(message, subjects, fix, severity="error")
 
 
-@dataclass(frozen=True)
-class HeldValues:
-    """The source of a tensor that a step computed."""
-
-    path: str
-    data: bytes
-
-    def stream(self, tensor: Tensor) -> Iterator[bytes]:
-        yield self.data
-
-
-@dataclass
-class KerasEdits:
-    config: Config | None
-    training_config: Config | None
-    # New values of HDF5 attributes, by the input's path.
-    attributes: dict[str, dict[str, Any]] = field(default_factory=dict)
-    # The new path of an HDF5 group and all that is in it; None leaves it out.
-    groups: dict[str, str | None] = field(default_factory=dict)
-    ascii_attributes: bool = False
-
-
-class Draft:
+class Draft(Contents):
     def __init__(self, artifact: Artifact) -> None:
-        self.artifact = artifact
-        # By the name in the output. Each keeps the input's name in `name`. Those of a bare graph are in its nodes.
-        self.tensors: dict[str, Tensor] = {} if artifact.kind == "graph_def" else dict(artifact.tensors)
+        # The tensors of a bare graph are in its nodes.
+        super().__init__(artifact, dict(artifact.tensors) if artifact.format.holds_variables else {})
         self.graph_edited = False
-        self.omitted: set[File] = set()
+        self.sources: list[Artifact] = []  # the others that values come from
         self.changes: list[Change] = []
         self.findings: list[Finding] = []
         self.unchecked: list[str] = []
@@ -78,11 +52,6 @@ class Draft:
         return deepcopy(self.artifact.object_graph.proto) if self.artifact.object_graph else None
 
     @cached_property
-    def keras(self) -> KerasEdits:
-        model = self.artifact.keras
-        return KerasEdits(deepcopy(model.config), deepcopy(model.training_config)) if model else KerasEdits(None, None)
-
-    @cached_property
     def keras_metadata(self) -> Message | None:
         """A SavedModel's SavedMetadata."""
         for part in self.artifact.parts:
@@ -92,26 +61,34 @@ class Draft:
 
     @property
     def is_keras_file(self) -> bool:
-        return self.artifact.kind.startswith("keras")
-
-    @property
-    def tensors_edited(self) -> bool:
-        return self.artifact.kind != "graph_def" and self.tensors != self.artifact.tensors
+        return self.artifact.format.keras is not None
 
     def set_values(self, name: str, data: bytes, shape: tuple[int, ...]) -> None:
-        source = HeldValues(self.artifact.path, data)
-        self.tensors[name] = replace(self.tensors[name], shape=shape, pieces=(), source=source)
+        self.tensors[name] = computed(self.tensors[name], lambda: [data], shape=shape)
+
+    def fault_in(self, written: Artifact) -> str | None:
+        if not written.is_whole or any(finding.severity == "error" for finding in written.findings):
+            return "it does not open whole"
+        if self.graph_edited and list(map(_outline, written.graphs)) != list(map(_outline, self.graphs)):
+            return "its graph differs"
+        if written.format.holds_variables and written.tensors.keys() != self.tensors.keys():
+            return "it lists other tensors than planned"
+        return None
 
     def record(self, step: Step, description: str, subjects: Iterable[str] = ()) -> None:
         self.changes.append(Change(step, description, tuple(subjects)))
 
     def record_graph_edit(self, step: Step, description: str, subjects: Iterable[str]) -> None:
         """Does nothing without subjects."""
-        if named := tuple(dict.fromkeys(subjects)):
+        if unique := tuple(dict.fromkeys(subjects)):
             self.graph_edited = True
-            self.record(step, description, named)
+            self.record(step, description, unique)
 
     def tell(
         self, code: str, severity: Severity, message: str, subjects: Iterable[str] = (), fix: str | None = None
     ) -> None:
-        self.findings.append(Finding(code, severity, message, tuple(subjects), fix))
+        self.findings.append(named(code).saying(message, subjects, fix, severity=severity))
+
+
+def _outline(graph: Graph) -> list[tuple[str | None, str, str, str, list[str]]]:
+    return [(function, node.name, node.op, node.device, list(node.input)) for function, node in graph.iter_nodes()]

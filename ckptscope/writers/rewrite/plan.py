@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from ckptscope.errors import UnsupportedError
+from ckptscope.findings import codes
 from ckptscope.model.object_graph import OBJECT_GRAPH_KEY
-from ckptscope.writers.rewrite.checks import require_whole
-from ckptscope.writers.rewrite.draft import Draft, Refusal
+from ckptscope.writers.formats.folder import keep_other_files
+from ckptscope.writers.rewrite.draft import KERAS_METADATA, Draft, Refusal
 from ckptscope.writers.rewrite.editing import savers
 from ckptscope.writers.rewrite.request import Request
+from ckptscope.writers.rewrite.soundness import require_whole
 from ckptscope.writers.rewrite.steps.drop import drop
 from ckptscope.writers.rewrite.steps.initializers import drop_initializers
 from ckptscope.writers.rewrite.steps.rename import rename
@@ -19,13 +21,11 @@ _INITIALIZERS = ("initializers", "initializer", "initialisers")
 def plan(draft: Draft, request: Request) -> None:
     """Patterns and maps speak of the input's names, so dropping and renaming come first."""
     artifact = draft.artifact
-    if artifact.kind == "events":
-        raise UnsupportedError(artifact.path, "is an event file, and holds no model to rewrite")
     for part in artifact.parts:
         if isinstance(part.error, UnsupportedError) and part.purpose == "graph":
             raise part.error
     require_whole(artifact)
-    if artifact.kind == "v1_checkpoint":
+    if artifact.format.store == "table":
         draft.record("format", "Write the V1 checkpoint as a bundle.")
         changed = [name for graph in draft.graphs for name in savers.restore_from_bundles(graph)]
         draft.record_graph_edit("format", "Make the saver restore from a bundle.", changed)
@@ -72,8 +72,14 @@ def _settle(draft: Draft) -> None:
     if draft.graph_edited and draft.graph_file and draft.graph_file.skipped_fields:
         path = draft.graph_file.file.path
         message = f"{path} is text with fields that no known release defines, and editing it would lose them."
-        raise Refusal("cannot-copy", message, [path], "Save the graph in binary, which keeps unknown fields.")
+        raise Refusal(codes.CANNOT_COPY, message, [path], "Save the graph in binary, which keeps unknown fields.")
     for part in artifact.parts if draft.graph_edited or draft.tensors_edited else ():
         if part.purpose == "side" and part.file.name == "fingerprint.pb":
             draft.omitted.add(part.file)
             draft.record("format", "Leave out fingerprint.pb, which no longer holds.", [part.path])
+        elif part.purpose == "graph" and draft.graph_edited and draft.graph_file:
+            draft.replaced[part.file] = draft.graph_file.encode()
+    for part in artifact.parts if draft.changes else ():
+        if part.purpose == "side" and part.file.name == KERAS_METADATA and draft.keras_metadata:
+            draft.replaced[part.file] = [draft.keras_metadata.SerializeToString(deterministic=True)]
+    draft.findings += keep_other_files(draft)

@@ -29,3 +29,5 @@ class Rewrite:
     renamed: tuple[Renamed, ...]
     input_bytes: int
     output_bytes: int | None  # None unless it was written
+    verified: str | None = None  # what was checked in the copy
+    load: tuple[str, ...] = ()  # Python that loads it

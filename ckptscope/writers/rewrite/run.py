@@ -3,85 +3,91 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from ckptscope.errors import DamagedError
+from ckptscope.errors import DamagedError, OutputError
+from ckptscope.findings import codes
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Analysis
 from ckptscope.model.progress import Progress
-from ckptscope.storage.files import files_under
-from ckptscope.writers import destination
-from ckptscope.writers.rewrite import checks
+from ckptscope.writers.destination import copy_output, input_paths, unloadable_name
+from ckptscope.writers.formats import kind_of_copy
+from ckptscope.writers.meter import Meter
+from ckptscope.writers.publishing import publish, write_verified
 from ckptscope.writers.rewrite.draft import Draft, Refusal
-from ckptscope.writers.rewrite.output.artifacts import write_artifact
-from ckptscope.writers.rewrite.output.copying import Meter
 from ckptscope.writers.rewrite.plan import plan
 from ckptscope.writers.rewrite.request import Request
-from ckptscope.writers.rewrite.result import Outcome, Renamed, Rewrite
+from ckptscope.writers.rewrite.result import Renamed, Rewrite
+from ckptscope.writers.rewrite.soundness import check_values
 from ckptscope.writers.rewrite.steps.state import StateFolder
+from ckptscope.writers.stored import damaged_input
 
-_STATE_CODES = ("stale-state-file", "unreadable-state-file", "absolute-state-path")
+_STATE_CODES = (codes.STALE_STATE_FILE, codes.UNREADABLE_STATE_FILE, codes.ABSOLUTE_STATE_PATH)
 
 
 def rewrite_artifact(
     artifact: Artifact, given: str, request: Request, output: str | None, dry_run: bool, force: bool, progress: Progress
 ) -> Analysis[Rewrite]:
     """`given` is the path as the user gave it. The findings include those of the readers that still apply."""
-    draft = Draft(artifact)
+    kind, draft = kind_of_copy(artifact), Draft(artifact)
     draft.findings += [f for f in artifact.findings if not (request.fix_state and f.code in _STATE_CODES)]
     folder = StateFolder(artifact, given, request, output) if request.fix_state else None
     input_bytes = folder.input_bytes if folder else sum(part.size for part in artifact.parts)
-    kind, target = destination.written_kind(artifact), None
-    if output is not None and folder:
-        target = folder.output(force)
-    elif output is not None:
-        inputs = destination.input_paths(artifact)
-        target = destination.model_output(output, kind, inputs, force, name=artifact.location.name)
-        draft.findings += destination.unloadable_name(target.path, kind, like=artifact.path)
-    outcome: Outcome = "planned"
-    output_bytes = None
+    target = None
+    if output is not None:
+        target = folder.output(force) if folder else copy_output(output, artifact, kind, input_paths(artifact), force)
+        draft.findings += unloadable_name(target.path, kind, like=artifact.path)
+    result = Rewrite("", "planned", target.path if target else None, (), (), input_bytes, None)
+    refusal = None
     try:
         if not folder or folder.rewrites_checkpoint:
             plan(draft, request)
         if folder:
             folder.plan(draft)
         if not draft.changes:
-            draft.tell("nothing-to-change", "note", "No step found anything to change, so the copy is a plain one.")
-        if dry_run or output is None or target is None:
+            draft.findings.append(codes.NOTHING_TO_CHANGE())
+        if dry_run or target is None:
             draft.unchecked.append("the input's checksums, which are read only when the copy is written")
         else:
-            kept = sum(tensor.nbytes for tensor in draft.tensors.values())
-            with target.staged() as path:
-                _write(draft, folder, path, Meter(progress, input_bytes + kept))
-                output_bytes = sum(file.size for file in files_under(str(path.parent)))
-                if kind == "bundle" and not folder:
-                    destination.write_state_file(output, target, path)
-            outcome = "written"
-    except Refusal as refusal:
-        outcome, draft.changes = "refused", []
-        draft.findings = [refusal.finding, *(f for f in artifact.findings if f.severity == "note")]
+            meter = Meter(progress, input_bytes + sum(tensor.nbytes for tensor in draft.tensors.values()))
+            size, load = publish(target, [artifact, *draft.sources], partial(_write, draft, kind, folder, meter))
+            result = replace(result, outcome="written", output_bytes=size, verified=_verified(draft), load=load)
+    except Refusal as error:
+        refusal = error.finding
     except DamagedError as error:
-        outcome, draft.changes = "refused", []
-        draft.findings = [checks.damaged_input(artifact.location, str(error), [error.file]).finding]
-    renamed = [Renamed(tensor.name, name) for name, tensor in draft.tensors.items() if name != tensor.name]
-    result = Rewrite(
-        "", outcome, target and target.path, tuple(draft.changes), tuple(renamed), input_bytes, output_bytes
-    )
-    result = replace(result, summary=_summary(result, given), renamed=result.renamed if draft.changes else ())
-    return Analysis(result, tuple(draft.findings), tuple(draft.unchecked))
+        refusal = damaged_input(artifact, error)
+    except OutputError as error:
+        if error.code != codes.OUTPUT_NOT_VERIFIED:
+            raise
+        refusal = codes.OUTPUT_NOT_VERIFIED.saying(f"{error}.", fix="Check the disk, and run the command again.")
+    if refusal:
+        result = replace(result, outcome="refused")
+        draft.findings = [refusal, *(f for f in artifact.findings if f.severity == "note")]
+    else:
+        renamed = [Renamed(tensor.name, name) for name, tensor in draft.tensors.items() if name != tensor.name]
+        result = replace(result, changes=tuple(draft.changes), renamed=tuple(renamed))
+    return Analysis(replace(result, summary=_summary(result, given)), tuple(draft.findings), tuple(draft.unchecked))
 
 
-def _write(draft: Draft, folder: StateFolder | None, path: Path, meter: Meter) -> None:
+def _write(draft: Draft, kind: str, folder: StateFolder | None, meter: Meter, path: Path) -> Artifact:
     if folder:
         folder.write(path, meter)
+        if not folder.rewrites_checkpoint:
+            return folder.read_latest(path, meter)
         path /= draft.artifact.location.name
-    if not folder or folder.rewrites_checkpoint:
-        sums = checks.check_input(draft, meter)
-        write_artifact(draft, path, meter)
-        checks.check_output(draft, str(path), sums, meter)
-    if folder:
-        folder.check(path.parent, meter)
+    check_values(draft, meter)
+    return write_verified(draft, kind, meter, path)
+
+
+def _verified(draft: Draft) -> str:
+    found = []
+    if draft.tensors:
+        found.append(f"{wording.counted(len(draft.tensors), 'tensor has', 'tensors have')} the planned values")
+    if draft.artifact.graphs:
+        found.append("the graph has the planned nodes" if draft.graph_edited else "the graph parses")
+    return f"Verified by reading it back: {wording.listed(found) or 'it opens whole'}. TensorFlow was not run on it."
 
 
 def _summary(result: Rewrite, given: str) -> str:
@@ -91,6 +97,4 @@ def _summary(result: Rewrite, given: str) -> str:
     if result.output_bytes is None:
         return f"A rewrite of {given} would make {changes}. Nothing was written."
     before, after = wording.size(result.input_bytes), wording.size(result.output_bytes)
-    return f"Wrote and verified {result.output}, with {changes}: {after}" + (
-        "." if before == after else f", from {before}."
-    )
+    return f"Wrote {result.output}, with {changes}: {after}" + ("." if before == after else f", from {before}.")

@@ -38,3 +38,4 @@ class Salvage:
     tensors: tuple[SalvagedTensor, ...]
     filled: tuple[str, ...]
     layout_from: str | None  # what a rebuilt index follows
+    load: tuple[str, ...] = ()  # Python that loads the output

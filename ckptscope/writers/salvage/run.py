@@ -2,82 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from pathlib import Path
+from dataclasses import replace
+from functools import partial
 
 from ckptscope.analyzers.verify.examination import Examination, examine
-from ckptscope.analyzers.verify.sweep import sweep
-from ckptscope.errors import OutputError, UnsupportedError
-from ckptscope.formats.crc import crc_of_chunks
+from ckptscope.errors import UnsupportedError
+from ckptscope.findings import codes
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Analysis
-from ckptscope.model.location import CHECKPOINT_KINDS, Kind
 from ckptscope.model.progress import Progress, silent
-from ckptscope.model.tensor import Tensor
 from ckptscope.readers.opening import open_path
-from ckptscope.writers import destination
-from ckptscope.writers.rewrite.output.copying import Meter
-from ckptscope.writers.salvage import account, bundles
+from ckptscope.writers.destination import copy_output, input_paths
+from ckptscope.writers.formats import kind_of_copy
+from ckptscope.writers.formats.folder import keep_other_files
+from ckptscope.writers.meter import Meter
+from ckptscope.writers.publishing import publish, write_verified
+from ckptscope.writers.salvage import describe
+from ckptscope.writers.salvage.plan import plan
 from ckptscope.writers.salvage.result import Salvage
-from ckptscope.writers.salvage.triage import Decision, lacks_names, triage
-
-_Writer = Callable[[Examination, dict[str, Decision], Path, Meter], None]
-_GRAPH_KINDS = ("graph_def", "meta_graph")
-
-
-def _write_graph(exam: Examination, decisions: dict[str, Decision], path: Path, meter: Meter) -> None:
-    meter.write(path, exam.best.location.files[0].chunks())
-
-
-def _writer(kind: Kind) -> _Writer:
-    if kind in _GRAPH_KINDS:
-        return _write_graph
-    if not kind.startswith("keras"):
-        return bundles.write_saved_model if kind == "saved_model" else bundles.write_checkpoint
-    from ckptscope.writers.salvage import keras_files
-
-    return {
-        "keras_h5": keras_files.write_h5,
-        "keras_zip": keras_files.write_zip,
-        "keras_dir": keras_files.write_folder,
-        "keras_sharded_weights": keras_files.write_shards,
-    }[kind]
+from ckptscope.writers.salvage.triage import triage
 
 
 def _examine(artifact: Artifact, like: Artifact | None, progress: Progress) -> Examination:
     """Data from another save is read through the index that it matches, or else the layout that was given."""
     exam = examine(artifact, None, progress, like=like)
-    mismatch = next((fault for fault in exam.faults if fault.code == "mismatched-files" and not fault.mended), None)
+    mismatch = next((fault for fault in exam.faults if fault.code == codes.MISMATCHED_FILES and not fault.mended), None)
     shards = sum(part.purpose == "data" for part in artifact.parts)
     # With several shards, the others may well belong to this index, and two saves must not be mixed unasked.
-    is_whole_save = sum(fault.code == "mismatched-files" for fault in exam.faults) == shards
+    is_whole_save = sum(fault.code == codes.MISMATCHED_FILES for fault in exam.faults) == shards
     if mismatch and (like or (mismatch.like and is_whole_save)):
         return examine(artifact, None, progress, like=like or open_path(mismatch.like or ""), discard_index=True)
     return exam
 
 
-def _output_kind(best: Artifact) -> Kind:
-    has_no_graph = best.kind == "saved_model" and not best.graphs and best.location.files[0].name != "saved_model.cpb"
-    return "bundle" if best.kind in CHECKPOINT_KINDS or has_no_graph else best.kind
-
-
-def _crc(tensor: Tensor) -> int:
-    return crc_of_chunks(tensor.chunks() if tensor.is_numeric else tensor.strings())
-
-
-def _check(path: str, decisions: dict[str, Decision], output: str) -> None:
-    """A bundle is held to its own checksums, which came from the input. Any other format is held to the input."""
-    artifact = open_path(path)
-    whole = {name: portions[0].tensor for name, (row, portions) in decisions.items() if row.status != "lost"}
-    written = [artifact.tensors[name] for name in whole if name in artifact.tensors]
-    wrong = [name for name in whole if name not in artifact.tensors]
-    if artifact.bundle_header:
-        wrong += [failure.tensor.name for failure in sweep(written, None, silent).failures]
-    else:
-        wrong += [tensor.name for tensor in written if _crc(tensor) != _crc(whole[tensor.name])]
-    if wrong:
-        raise OutputError(output, f"did not read back as it was written, at {wording.listed(wrong)}; nothing was kept")
+def _output_kind(best: Artifact) -> str:
+    has_no_graph = best.format.is_saved_model and not best.graphs and best.location.files[0].name != "saved_model.cpb"
+    return "bundle" if has_no_graph else kind_of_copy(best)
 
 
 def salvage_artifact(
@@ -91,11 +52,11 @@ def salvage_artifact(
     force: bool = False,
     progress: Progress = silent,
 ) -> Analysis[Salvage]:
-    if artifact.kind == "events":
+    if artifact.format.is_log:
         cause = f"is an event file; {wording.command('history', artifact.path)} reads the records that are left"
         raise UnsupportedError(artifact.path, cause)
-    inputs, name = destination.input_paths(artifact, like, fill_from), artifact.location.name
-    destination.model_output(output, destination.written_kind(artifact), inputs, force, name=name)
+    sources = [source for source in (artifact, like, fill_from) if source]
+    copy_output(output, artifact, kind_of_copy(artifact), input_paths(*sources), force)
     exam = _examine(artifact, like, progress)
     decisions = triage(exam, fill_from, repair_bits=repair_bits, keep_slices=keep_slices)
     kind = _output_kind(exam.best)
@@ -103,15 +64,11 @@ def salvage_artifact(
     has_values = any(decision.portions for decision in decisions.values())
     is_graph_alone = exam.best.graphs and not decisions and not exam.index and kind != "bundle"
     if (like and misfit) or not (has_values or is_graph_alone):
-        return account.refusal(exam, [decision.row for decision in decisions.values()], is_misfit=misfit is not None)
-    if kind in ("bundle", "saved_model"):
-        bundles.fit_object_graph(decisions, lacks_names=lacks_names(exam))
-    meter = Meter(progress, sum(row.bytes or 0 for row, portions in decisions.values() if portions))
-    written = kind if kind == "bundle" else destination.written_kind(exam.best)
-    target = destination.model_output(output, written, inputs + exam.borrowed, force, name=name)
-    with target.staged() as path:
-        _writer(kind)(exam, decisions, path, meter)
-        _check(str(path), decisions, target.path)
-        if kind == "bundle":
-            destination.write_state_file(output, target, path)
-    return account.account(exam, [decision.row for decision in decisions.values()], target.path, kind)
+        return describe.refusal(exam, [decision.row for decision in decisions.values()], is_misfit=misfit is not None)
+    contents = plan(exam, decisions, kind)
+    left_out = keep_other_files(contents) if kind != "bundle" else []
+    meter = Meter(progress, 2 * sum(tensor.nbytes for tensor in contents.tensors.values()))
+    target = copy_output(output, exam.best, kind, input_paths(*sources) + exam.borrowed, force)
+    published = publish(target, sources, partial(write_verified, contents, kind, meter))
+    analysis = describe.written(exam, [decision.row for decision in decisions.values()], target.path, kind)
+    return Analysis(replace(analysis.result, load=published.load), (*analysis.findings, *left_out), analysis.unchecked)

@@ -10,19 +10,13 @@ from ckptscope.analyzers.verify.examination import Examination
 from ckptscope.analyzers.verify.faults import odds
 from ckptscope.analyzers.verify.sweep import sweep
 from ckptscope.analyzers.verify.verdict import cause_in_words
-from ckptscope.formats.slices import Box, resolve
+from ckptscope.formats.slices import Box
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.progress import silent
 from ckptscope.model.tensor import Piece, Tensor
-from ckptscope.readers import sliced
+from ckptscope.writers.contents import Portion
+from ckptscope.writers.formats.bundle import is_slice, portions_of
 from ckptscope.writers.salvage.result import SalvagedTensor, Status
-
-
-class Portion(NamedTuple):
-    """Values to write: a whole tensor, or with `piece` one of its stored slices."""
-
-    tensor: Tensor
-    piece: Piece | None = None
 
 
 class Decision(NamedTuple):
@@ -32,16 +26,6 @@ class Decision(NamedTuple):
 
 def row_for(tensor: Tensor, status: Status, detail: str) -> SalvagedTensor:
     return SalvagedTensor(tensor.name, tensor.label, tensor.role, tensor.nbytes, status, detail)
-
-
-def _is_slice(tensor: Tensor, piece: Piece) -> bool:
-    return piece.box is not None and sliced.volume(resolve(piece.box, tensor.shape)) < tensor.elements
-
-
-def _portions(tensor: Tensor) -> tuple[Portion, ...]:
-    """Slices stay slices, so that the same partitioned variables restore from the output."""
-    is_sliced = bool(tensor.pieces) and all(_is_slice(tensor, piece) for piece in tensor.pieces)
-    return tuple(Portion(tensor, piece) for piece in tensor.pieces) if is_sliced else (Portion(tensor),)
 
 
 def triage(exam: Examination, donor: Artifact | None, *, repair_bits: bool, keep_slices: bool) -> dict[str, Decision]:
@@ -59,7 +43,9 @@ def triage(exam: Examination, donor: Artifact | None, *, repair_bits: bool, keep
         for name in exam.unlisted
     }
     # A zip has one checksum for all weights, so a guess at one bit leaves all of them in the same doubt.
-    shared = sum(g.chance for fault in exam.faults for g in fault.guesses) if exam.best.kind == "keras_zip" else 0
+    shared = (
+        sum(g.chance for fault in exam.faults for g in fault.guesses) if exam.best.format.checksums == "member" else 0
+    )
     for name, tensor in exam.best.tensors.items():
         if name in bad:
             hint = "; --repair-bits repairs it" if name in exam.guessed else ""
@@ -68,7 +54,7 @@ def triage(exam: Examination, donor: Artifact | None, *, repair_bits: bool, keep
             decisions[name] = Decision(row_for(tensor, "lost", exam.skipped[name]))
         else:
             chance = exam.guessed.get(name, shared)
-            decisions[name] = Decision(_kept(tensor, exam, causes.get(name), chance, repair_bits), _portions(tensor))
+            decisions[name] = Decision(_kept(tensor, exam, causes.get(name), chance, repair_bits), portions_of(tensor))
     if donor:
         filled = _filled(exam, decisions, bad, donor)
         groups = {*(donor.keras.attributes if donor.keras else ())} - donor.tensors.keys()
@@ -98,7 +84,7 @@ def _kept(tensor: Tensor, exam: Examination, cause: str | None, chance: float, r
 def _good_slices(tensor: Tensor, bad: set[Piece | None]) -> dict[Box | None, Portion]:
     """None in `bad` says that slices are lacking, not that those that are there are wrong."""
     return {
-        piece.box: Portion(tensor, piece) for piece in tensor.pieces if _is_slice(tensor, piece) and piece not in bad
+        piece.box: Portion(tensor, piece) for piece in tensor.pieces if is_slice(tensor, piece) and piece not in bad
     }
 
 
@@ -114,7 +100,7 @@ def lacks_names(exam: Examination) -> bool:
     """Whether tensors may be gone without a trace."""
     if exam.index:
         return exam.index.is_partial
-    if exam.best.kind == "v1_checkpoint":
+    if exam.best.format.store == "table":
         # Each file starts with the list of its tensors.
         unread = {part.path for part in exam.best.parts if part.purpose == "table" and part.error}
         unread -= {piece.file.path for tensor in exam.best.tensors.values() for piece in tensor.pieces}
@@ -143,7 +129,7 @@ def _filled(
 
 
 def _fill(own: Tensor | None, offered: Tensor, bad: set[Piece | None], source: str) -> Decision:
-    good, portions = _good_slices(own, bad) if own else {}, _portions(offered)
+    good, portions = _good_slices(own, bad) if own else {}, portions_of(offered)
     taken = list(offered.pieces)
     if good and good.keys() <= {piece.box for piece in taken}:
         taken = [piece for piece in taken if piece.box not in good]

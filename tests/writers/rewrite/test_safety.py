@@ -15,7 +15,7 @@ import ckptscope
 from ckptscope.errors import OutputError, UsageError
 from ckptscope.formats.bundle_writer import BundleWriter
 from ckptscope.formats.schema import message_class
-from ckptscope.writers.rewrite import run as rewriting
+from ckptscope.writers import publishing
 from tests.rewrite_builders import contents, refusal, rewritten, values
 from tests.support import CASES, FORMATS, LFS_POINTER, SHARD, codes, run
 
@@ -85,12 +85,12 @@ def test_other_damage_is_refused(tmp_path):
 @pytest.mark.parametrize("path", KINDS)
 def test_a_copy_that_reads_back_wrong_is_not_published(path, tmp_path, monkeypatch):
     def write_badly(draft, place, meter):
-        write(draft, place, meter)
+        writer_of(draft.artifact.kind)(draft, place, meter)
         piece = next(t for t in ckptscope.open(place).tensors.values() if t.role == "weight").pieces[0]
         flip(type(place)(piece.file.path), piece.file.base + piece.offset)
 
-    write = rewriting.write_artifact
-    monkeypatch.setattr(rewriting, "write_artifact", write_badly)
+    writer_of = publishing.writer_of
+    monkeypatch.setattr(publishing, "writer_of", lambda kind: write_badly)
     assert refusal(FORMATS / path, tmp_path / "out", drop="optimizer").code == "output-not-verified"
 
 
@@ -184,5 +184,5 @@ def test_the_command(tmp_path):
     assert (done.returncode, json.loads(done.stdout)["result"]["outcome"]) == (1, "refused")
     done = run("rewrite", ADAM, "--drop", " Optimizer", "--rename", "^=old/", "-o", tmp_path / "out")
     assert done.returncode == 0
-    assert done.stdout.startswith("Wrote and verified")
+    assert done.stdout.startswith("Wrote ")
     assert all(name.startswith("old/") and "Adam" not in name for name in values(tmp_path / "out"))

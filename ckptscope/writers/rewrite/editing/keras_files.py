@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from ckptscope.findings import codes
 from ckptscope.model import wording
 from ckptscope.model.keras import KerasModel, SavedLayer, child_layers, settings
 from ckptscope.writers.rewrite.draft import Draft, Refusal
@@ -52,7 +53,7 @@ def forget(draft: Draft, names: set[str], optimizer: bool) -> set[str]:
             f"{wording.listed(layer.name for layer in hit)} will lack weights, so Keras cannot load the file whole."
         )
         fix = f"Build the model, and call load_weights(path, {option})."
-        draft.tell("layers-incomplete", "warning", message, (layer.name for layer in hit), fix)
+        draft.tell(codes.LAYERS_INCOMPLETE, "warning", message, (layer.name for layer in hit), fix)
     return _forget_optimizer(draft) if optimizer else set()
 
 
@@ -81,7 +82,7 @@ def _forget_optimizer(draft: Draft) -> set[str]:
             "reads them only as a part of it. The weights themselves stay."
         )
         fix = "To keep the averages as the weights, call optimizer.finalize_variable_values before saving."
-        draft.tell("averages-dropped", "warning", message, sorted(averages), fix)
+        draft.tell(codes.AVERAGES_DROPPED, "warning", message, sorted(averages), fix)
     if draft.keras.training_config is not None:
         draft.keras.training_config = None
         draft.record("drop", "Remove the training config, as include_optimizer=False does.")
@@ -92,11 +93,11 @@ def follow_renames(draft: Draft, renames: Mapping[str, str]) -> None:
     model = _model(draft)
     if draft.artifact.kind != "keras_h5":
         message = "Keras derives the paths in this format from its config or its shard list, so they cannot change."
-        raise Refusal("cannot-rename", message, renames, "Rename the weights in a single .weights.h5 or .h5 file.")
+        raise Refusal(codes.CANNOT_RENAME, message, renames, "Rename the weights in a single .weights.h5 or .h5 file.")
     final = {renames.get(name, name) for name in draft.tensors}
     groups = {name[: slash.start()] for name in final for slash in re.finditer("/", name)}
     if bad := sorted(n for n in final if n in groups or {"", "."} & set(n.split("/"))):
-        raise Refusal("cannot-rename", f"HDF5 cannot hold a dataset at {wording.listed(bad)}.", bad)
+        raise Refusal(codes.CANNOT_RENAME, f"HDF5 cannot hold a dataset at {wording.listed(bad)}.", bad)
     moved = {}
     for layer in model.layers:
         held = [name for name in layer.weights if name in draft.tensors]
@@ -111,11 +112,13 @@ def follow_renames(draft: Draft, renames: Mapping[str, str]) -> None:
         _edit_list(draft, _OPTIMIZER_GROUP, "weight_names", own)
     strays = [n for n in model.optimizer_weights if not renames.get(n, n).startswith(_OPTIMIZER_GROUP + "/")]
     if strays:
-        raise Refusal("cannot-rename", f"Keras looks for {wording.listed(strays)} in {_OPTIMIZER_GROUP} only.", strays)
+        raise Refusal(
+            codes.CANNOT_RENAME, f"Keras looks for {wording.listed(strays)} in {_OPTIMIZER_GROUP} only.", strays
+        )
     places = [moved.get(layer, layer.group) for layer in model.layers]
     if len(set(places)) < len(places):
         shared = sorted({place for place in moved.values() if places.count(place) > 1})
-        raise Refusal("name-collision", f"Two layers would share the group {wording.listed(shared)}.", shared)
+        raise Refusal(codes.NAME_COLLISION, f"Two layers would share the group {wording.listed(shared)}.", shared)
     if model.layout == "named" and moved:
         home = _home(model)
         names = {layer.name: group.removeprefix(home + "/" if home else "") for layer, group in moved.items()}
@@ -134,7 +137,7 @@ def _follow_layer(draft: Draft, layer: SavedLayer, renames: dict[str, str]) -> s
     groups = {match[0] if (match := re.match(expression, new)) else None for new in renames.values()}
     if len(groups) != 1 or (group := groups.pop()) is None:
         message = f"The weights of the layer {layer.name} would not lie in one layer's group, where Keras looks."
-        raise Refusal("cannot-rename", message, renames)
+        raise Refusal(codes.CANNOT_RENAME, message, renames)
     if model.layout == "named":
         own = {_own(layer, old): new.removeprefix(group + "/") for old, new in renames.items()}
         _edit_list(draft, layer.group, "weight_names", own)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from ckptscope.analyzers.listing import matching
 from ckptscope.errors import UsageError
+from ckptscope.findings import codes
 from ckptscope.model import wording
 from ckptscope.model.graph import Graph
 from ckptscope.model.object_graph import OBJECT_GRAPH_KEY
@@ -25,7 +26,7 @@ def drop(draft: Draft, patterns: Sequence[str], optimizer: bool) -> None:
     companions = {name for name, tensor in tensors.items() if tensor.slot_of in matched} - state - matched
     keys = state | matched | companions
     if not any(name not in keys and name != OBJECT_GRAPH_KEY for name in tensors) and keys:
-        raise Refusal("nothing-left", f"Every tensor of {draft.artifact.path} would be dropped.", sorted(keys))
+        raise Refusal(codes.NOTHING_LEFT, f"Every tensor of {draft.artifact.path} would be dropped.", sorted(keys))
     for names, what in (
         (state, "of optimizer state"),
         (matched, f"that {wording.listed(patterns)} matched"),
@@ -82,7 +83,7 @@ def _forget_saved_objects(draft: Draft, graph: Graph, gone: set[int], optimizer:
     doomed = object_pruning.with_orphans(saved, {twins[number] for number in gone if number in twins})
     if users := list(dict.fromkeys(object_pruning.functions_using(saved, doomed))):
         message = f"The SavedModel's functions compute with variables that would be dropped: {wording.listed(users)}."
-        raise Refusal("variable-needed", message, users, "Export the model again without those functions.")
+        raise Refusal(codes.VARIABLE_NEEDED, message, users, "Export the model again without those functions.")
     keras_metadata.renumber(draft, object_pruning.remove_objects(saved, doomed))
     draft.graph_edited = True
     if optimizer and keras_metadata.forget_training(draft):
@@ -100,7 +101,7 @@ def _forget_variables(draft: Draft, graph: Graph, keys: set[str], state: set[str
     if is_served and (part := pruner.serving_loss(pruner.dependents(variables))):
         needed = sorted(key for name, key in variables.items() if pruner.serving_loss(pruner.dependents([name])))
         message = f"{part.capitalize()} computes with {wording.listed(needed)}, so the model could not run without."
-        raise Refusal("variable-needed", message, needed)
+        raise Refusal(codes.VARIABLE_NEEDED, message, needed)
     # In a checkpoint, a dropped weight is one that the user means to train anew, so the graph keeps it.
     unwanted = {name for name, key in variables.items() if is_served or key in state}
     doomed = pruner.dependents(unwanted)
@@ -111,4 +112,4 @@ def _forget_variables(draft: Draft, graph: Graph, keys: set[str], state: set[str
     draft.record_graph_edit("drop", f"Remove {what} ({wording.counted(len(removed), 'node')}).", removed)
     if left := sorted(variables.keys() - unwanted):
         message = f"The graph still has {wording.listed(left)}, which its saver no longer restores."
-        draft.tell("variable-not-restored", "note", message, left, "Run the initializers before the restore.")
+        draft.tell(codes.VARIABLE_NOT_RESTORED, "note", message, left, "Run the initializers before the restore.")

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from ckptscope.errors import UsageError
+from ckptscope.findings import codes
 from ckptscope.model import wording
 from ckptscope.model.object_graph import ATTRIBUTES, OBJECT_GRAPH_KEY
 from ckptscope.writers.rewrite.draft import Draft, Refusal
@@ -72,7 +73,7 @@ def apply_renames(draft: Draft, renames: dict[str, str]) -> None:
 
 def _refuse_collisions(draft: Draft, renames: dict[str, str]) -> None:
     if empty := [old for old, new in renames.items() if not new or "\0" in new or new == OBJECT_GRAPH_KEY]:
-        raise Refusal("cannot-rename", f"{wording.listed(empty)} would get a name that no tensor can have.", empty)
+        raise Refusal(codes.CANNOT_RENAME, f"{wording.listed(empty)} would get a name that no tensor can have.", empty)
     claims = defaultdict(list)
     for name in draft.tensors:
         claims[renames.get(name, name)].append(name)
@@ -81,7 +82,7 @@ def _refuse_collisions(draft: Draft, renames: dict[str, str]) -> None:
         more = f", and so it is with {wording.counted(len(clashes) - 1, 'other name')}" if len(clashes) > 1 else ""
         message = f"{wording.listed(olds)} would share the name {new}{more}."
         subjects = [old for olds in clashes.values() for old in olds]
-        raise Refusal("name-collision", message, subjects, "Narrow the pattern, or --drop the ones not wanted.")
+        raise Refusal(codes.NAME_COLLISION, message, subjects, "Narrow the pattern, or --drop the ones not wanted.")
 
 
 def _move_objects(draft: Draft, renames: dict[str, str]) -> None:
@@ -89,10 +90,10 @@ def _move_objects(draft: Draft, renames: dict[str, str]) -> None:
     if moved and any(graph.meta and graph.meta.object_graph_def.nodes for graph in draft.graphs):
         message = "A TensorFlow 2 SavedModel finds its variables by their object paths, so those cannot change."
         fix = "Copy the files in variables/ to a folder of another name, and rename that checkpoint."
-        raise Refusal("cannot-rename", message, moved, fix)
+        raise Refusal(codes.CANNOT_RENAME, message, moved, fix)
     if split := object_paths.split_keys(draft.objects, renames, set(draft.tensors)):
         message = f"{wording.listed(split)} belong to one object, and must keep their endings and move together."
-        raise Refusal("cannot-rename", message, split)
+        raise Refusal(codes.CANNOT_RENAME, message, split)
     if blocked := object_paths.rekey(draft.objects, renames):
         message = f"A restore would not find {wording.listed(blocked)}: another object has that place in the tree."
-        raise Refusal("name-collision", message, blocked)
+        raise Refusal(codes.NAME_COLLISION, message, blocked)

@@ -7,12 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from ckptscope.errors import CkptscopeError, UsageError
+from ckptscope.findings import codes
 from ckptscope.formats import state_file
 from ckptscope.formats.sniff import Content
 from ckptscope.formats.state_file import State, encode_state, read_state
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
-from ckptscope.model.location import CHECKPOINT_KINDS, Location
+from ckptscope.model.location import Location
 from ckptscope.readers.discover import discover
 from ckptscope.readers.members import format_of
 from ckptscope.readers.opening import open_location, open_path
@@ -21,10 +22,11 @@ from ckptscope.storage import paths
 from ckptscope.storage.files import File, files_under, find_file, stat
 from ckptscope.storage.output import Output, local_output
 from ckptscope.writers.destination import earlier_files
-from ckptscope.writers.rewrite import checks
+from ckptscope.writers.meter import Meter
 from ckptscope.writers.rewrite.draft import Draft, Refusal
-from ckptscope.writers.rewrite.output.copying import Meter, relative_name
 from ckptscope.writers.rewrite.request import Request
+from ckptscope.writers.rewrite.soundness import require_whole
+from ckptscope.writers.stored import read_values
 
 
 def open_latest(path: str) -> Artifact:
@@ -32,7 +34,7 @@ def open_latest(path: str) -> Artifact:
     try:
         artifact = open_path(path)
     except CkptscopeError as error:
-        if error.code != "ambiguous-path" or not (found := discover(error.file).checkpoints):
+        if error.code != codes.AMBIGUOUS_PATH or not (found := discover(error.file).checkpoints):
             raise
         return open_location(max(reversed(found), key=_modified))
     if artifact.is_whole or not _is_folder(path):
@@ -63,7 +65,7 @@ class StateFolder:
     """One of three outputs: a copy of the folder, a state file alone, or a folder with one rewritten checkpoint."""
 
     def __init__(self, latest: Artifact, given: str, request: Request, output: str | None) -> None:
-        if latest.kind not in CHECKPOINT_KINDS:
+        if not latest.format.is_checkpoint:
             raise UsageError(given, "holds no checkpoint that a state file could name, so --fix-state does not apply")
         self._latest, self._output = latest, "" if output is None else local_output(output)
         self._folder = discover(given if _is_folder(given) else latest.location.folder)
@@ -98,11 +100,11 @@ class StateFolder:
             draft.record("fix-state", f"Write a state file that names {latest.name}.", [latest.path])
             return
         if _whole(latest) is None:
-            checks.require_whole(self._latest)
+            require_whole(self._latest)
         whole = [location for location in folder.checkpoints if location.path == latest.path or _whole(location)]
         if broken := [location.path for location in folder.checkpoints if location not in whole]:
             message = f"The state file leaves out {wording.listed(broken)}, of which files are missing or cut short."
-            draft.tell("checkpoint-left-out", "warning", message, broken, wording.command("verify", broken[0]))
+            draft.tell(codes.CHECKPOINT_LEFT_OUT, "warning", message, broken, wording.command("verify", broken[0]))
         old = {file.name: follow_state(file, folder) for file in folder.state_files}
         stored = old[state_file.NAME].state if state_file.NAME in old else None
         state = self._states[state_file.NAME] = self._state(latest, whole, stored)
@@ -135,20 +137,20 @@ class StateFolder:
             home = os.path.realpath(Path(self._output).parent)
             place = os.path.join(os.path.realpath(location.folder), paths.basename(location.path))
             return paths.way_to(place, home)
-        return relative_name(File(location.path, 0), self._folder.path)
+        return paths.relative(location.path, self._folder.path)
 
     def write(self, path: Path, meter: Meter) -> None:
         for file in self._copied:
-            meter.write(path / relative_name(file, self._folder.path), file.chunks())
+            meter.write(path / paths.relative(file.path, self._folder.path), file.chunks())
         for name, state in self._states.items():
             meter.write(path if self.is_file_only else path / name, [encode_state(state)])
 
-    def check(self, path: Path, meter: Meter) -> None:
-        """The latest checkpoint is read in full, where the new state file leads."""
+    def read_latest(self, path: Path, meter: Meter) -> Artifact:
+        """In full, where the new state file leads."""
         file = path if self.is_file_only else path / state_file.NAME
         named = read_state(File(str(file), file.stat().st_size)).latest
         if named != self._states[state_file.NAME].latest:
-            raise Refusal("output-not-verified", "The new state file does not read back as it was written.")
-        if not self.rewrites_checkpoint:
-            latest = self._latest if self.is_file_only else open_path(str(path / named))
-            checks.read_values(latest.tensors.values(), meter)
+            raise Refusal(codes.OUTPUT_NOT_VERIFIED, "The new state file does not read back as it was written.")
+        latest = self._latest if self.is_file_only else open_path(str(path / named))
+        read_values(latest.tensors.values(), meter)
+        return latest

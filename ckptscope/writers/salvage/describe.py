@@ -10,6 +10,7 @@ from ckptscope.analyzers.verify import advice, numbers
 from ckptscope.analyzers.verify.examination import Examination
 from ckptscope.analyzers.verify.faults import odds
 from ckptscope.analyzers.verify.verdict import other_findings, suspicious_tensors
+from ckptscope.findings import codes
 from ckptscope.formats.hdf5 import ORPHANAGE
 from ckptscope.model import wording
 from ckptscope.model.finding import Analysis, Finding, Severity
@@ -19,7 +20,7 @@ from ckptscope.writers.destination import unloadable_name
 from ckptscope.writers.salvage.result import Salvage, SalvagedTensor
 from ckptscope.writers.salvage.triage import lacks_names
 
-_UNCURED = ("fingerprint-mismatch", "dangling-reference", "missing-asset")
+_UNCURED = (codes.FINGERPRINT_MISMATCH, codes.DANGLING_REFERENCE, codes.MISSING_ASSET)
 _FILL = "Take them from another checkpoint with --fill-from."
 
 
@@ -37,7 +38,7 @@ def refusal(exam: Examination, rows: Sequence[SalvagedTensor], *, is_misfit: boo
     why = "the layout does not fit the data" if is_misfit else "no tensor can be recovered"
     if not is_misfit:
         hint = " --repair-bits repairs some." if exam.guessed else ""
-        findings.append(Finding("nothing-to-salvage", "error", f"Nothing of {exam.given.path} can be recovered.{hint}"))
+        findings.append(codes.NOTHING_TO_SALVAGE(path=exam.given.path, hint=hint))
     rows = [row for row in rows if row.status == "lost"]
     return Analysis(_result(f"Nothing was written: {why}.", None, None, rows, None), tuple(findings))
 
@@ -45,10 +46,12 @@ def refusal(exam: Examination, rows: Sequence[SalvagedTensor], *, is_misfit: boo
 def _misfit(exam: Examination, severity: Severity) -> Iterator[Finding]:
     if exam.index and (error := exam.index.misfit):
         message = f"The layout of {error.file} does not fit the data: {error.cause}."
-        yield Finding("layout-misfit", severity, message, (error.file,), "Give --like a checkpoint of the same model.")
+        yield codes.LAYOUT_MISFIT.saying(
+            message, [error.file], "Give --like a checkpoint of the same model.", severity=severity
+        )
 
 
-def account(exam: Examination, rows: Sequence[SalvagedTensor], output: str, kind: Kind) -> Analysis[Salvage]:
+def written(exam: Examination, rows: Sequence[SalvagedTensor], output: str, kind: Kind) -> Analysis[Salvage]:
     own = {row.name for row in rows if row.status != "lost" and not row.filled_from}
     findings = [
         *_losses(exam, rows, kind),
@@ -87,7 +90,7 @@ def _causes(exam: Examination) -> Iterator[Finding]:
 
 
 def _how_to_load(exam: Examination, rows: Sequence[SalvagedTensor], kind: Kind) -> str:
-    if keras := exam.best.keras if kind.startswith("keras") else None:
+    if keras := exam.best.keras if exam.best.format.keras else None:
         options = "by_name=True, skip_mismatch=True" if keras.layout == "named" else "skip_mismatch=True"
         return f"build the model and call load_weights(path, {options})"
     if any(ATTRIBUTES in row.name for row in rows):
@@ -107,45 +110,44 @@ def _losses(exam: Examination, rows: Sequence[SalvagedTensor], kind: Kind) -> It
         message = f"{wording.counted(len(lost), 'tensor is', 'tensors are')} lost{joint} {names}.{what}"
         size = sum(row.bytes or 0 for row in lost)
         repair = "Run again with --repair-bits." if all(row.name in exam.guessed for row in lost) else fix
-        yield Finding(
-            "tensors-lost", "error" if vital else "warning", message, tuple(r.name for r in lost), repair, size
+        yield codes.TENSORS_LOST.saying(
+            message, [r.name for r in lost], repair, size, severity="error" if vital else "warning"
         )
     elif lacks_names(exam) and not any(row.filled_from for row in rows):
-        message = "Records are lost, and nothing tells which tensors they were for, so the output may lack some."
         like = next((fault.like for fault in exam.faults if fault.like), "a checkpoint of the same model")
-        yield Finding("names-lost", "error", message, fix=f"Run again with --like {like}." if exam.index else fix)
+        yield codes.NAMES_LOST(fix=f"Run again with --like {like}." if exam.index else fix)
 
 
 def _repairs(rows: Sequence[SalvagedTensor]) -> Iterator[Finding]:
     if guessed := [row for row in rows if row.false_repair_chance]:
         worst = max(row.false_repair_chance or 0 for row in guessed)
-        message = (
-            f"The repair of {wording.listed(row.label for row in guessed)} was derived from the checksum, which "
-            f"therefore confirms nothing. Chance that other damage passes for such a repair: {odds(worst)}."
+        yield codes.BITS_REPAIRED(
+            [r.name for r in guessed],
+            severity="warning" if worst > 1e-3 else "note",
+            labels=[row.label for row in guessed],
+            odds=odds(worst),
         )
-        yield Finding("bits-repaired", "warning" if worst > 1e-3 else "note", message, tuple(r.name for r in guessed))
     if unplaced := [row.name for row in rows if row.status != "lost" and row.name.startswith(ORPHANAGE + "/")]:
-        message = f"{wording.counted(len(unplaced), 'tensor is', 'tensors are')} without a layer, under {ORPHANAGE}."
-        fix = "Keras does not look there. Read them with h5py, and assign them with set_weights."
-        yield Finding("unplaced-tensors", "warning", message, tuple(unplaced), fix)
+        yield codes.UNPLACED_TENSORS(unplaced, group=ORPHANAGE)
     if filled := [row for row in rows if row.filled_from]:
         foreign = [row for row in filled if row.status == "unverified"]
         caveat = (
             f"{len(foreign):,} of them with other values than were saved here" if foreign else "with matching checksums"
         )
-        message = f"Taken from {filled[0].filled_from}, {caveat}: {wording.listed(row.label for row in filled)}."
-        yield Finding("tensors-filled", "warning" if foreign else "note", message, tuple(row.name for row in filled))
+        yield codes.TENSORS_FILLED(
+            [row.name for row in filled],
+            severity="warning" if foreign else "note",
+            source=filled[0].filled_from,
+            caveat=caveat,
+            labels=[row.label for row in filled],
+        )
 
 
 def _about_output(exam: Examination, output: str, kind: Kind) -> Iterator[Finding]:
-    if exam.given.kind == "saved_model" and kind == "bundle":
-        message = f"The graph is lost, so {output} is a checkpoint of the variables, not a SavedModel."
-        yield Finding(
-            "graph-lost", "error", message, (output,), "Build the model in code, restore it, and export again."
-        )
-    if exam.index and exam.index.source and any(fault.code == "mismatched-files" for fault in exam.faults):
-        message = f"The data is not from the save that its name says. It was read as {exam.index.source} describes it."
-        yield Finding("other-save", "warning", message, (exam.index.source,))
+    if exam.given.format.is_saved_model and kind == "bundle":
+        yield codes.GRAPH_LOST([output])
+    if exam.index and exam.index.source and any(fault.code == codes.MISMATCHED_FILES for fault in exam.faults):
+        yield codes.OTHER_SAVE([exam.index.source])
     yield from (replace(finding, severity="note") for finding in unloadable_name(output, kind))
 
 

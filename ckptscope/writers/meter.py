@@ -6,8 +6,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ckptscope.model.progress import Progress
-from ckptscope.storage import paths
-from ckptscope.storage.files import File
 
 
 class Meter:
@@ -27,11 +25,3 @@ class Meter:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("wb") as stream:
             stream.writelines(self.counting(chunks))
-
-
-def relative_name(file: File, folder: str) -> str:
-    """The path of a file from a folder above it, on disk or behind a URL."""
-    inner, home = file.path, paths.join(folder, "name")
-    if paths.is_url(inner):
-        inner, home = paths.split_url(inner)[1], paths.split_url(home)[1]
-    return Path(inner).relative_to(Path(home).parent).as_posix()

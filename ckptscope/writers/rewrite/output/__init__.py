@@ -1,1 +1,0 @@
-"""A draft as files, one module a format."""
