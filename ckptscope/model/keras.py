@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 Config = dict[str, Any]
+TOP_LEVEL_WEIGHTS = "top_level_model_weights"  # the group of an `.h5` file for weights outside any layer
 
 
 class SavedLayer(NamedTuple):
@@ -21,6 +22,7 @@ class SavedObject(NamedTuple):
     path: str
     identifier: str
     metadata: Config
+    node: int = 0  # in the object graph
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class KerasModel:
     optimizer_weights: tuple[str, ...] = ()  # named layout only, in order
     objects: tuple[SavedObject, ...] = ()
     attributes: dict[str, dict[str, Any]] = field(default_factory=dict)  # of HDF5 objects, by path
+    assets: Mapping[str, Callable[[], bytes]] = field(default_factory=dict)  # by the path below `assets/`
 
     @property
     def optimizer_config(self) -> Config:
