@@ -15,7 +15,7 @@ from pathlib import Path
 from tabulate import tabulate
 
 import ckptscope
-from ckptscope.analyzers.graph import shapes
+from ckptscope.graphs import shapes
 from ckptscope.model.graph import attribute
 from tests import graph_reference
 

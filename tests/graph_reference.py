@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from ckptscope.analyzers.graph.feeding import Feeding
-from ckptscope.analyzers.graph.steps import STORED_OPS
-from ckptscope.analyzers.graph.tracing import Trace
-from ckptscope.analyzers.graph.wiring import Wiring, op_definitions
+from ckptscope.graphs.index import GraphIndex
+from ckptscope.graphs.ops import STORED_OPS
+from ckptscope.graphs.tracing.feeding import Feeding
+from ckptscope.graphs.tracing.trace import Trace
 from ckptscope.readers.opening import open_path
 
 
@@ -59,7 +59,7 @@ def write_and_run(tf, function, inputs, path):
 
 
 def trace_of(graph, **feeding):
-    return Trace(graph, Wiring(graph.graph_def.node, op_definitions(graph)), Feeding(**feeding))
+    return Trace(GraphIndex(graph), Feeding(**feeding))
 
 
 def compare(tf, function, inputs, path):

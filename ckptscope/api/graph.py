@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from ckptscope.analyzers.graph.keras_table import measure_keras
 from ckptscope.analyzers.graph.measure import Survey
@@ -19,7 +17,8 @@ from ckptscope.live import DEFAULT_TIMEOUT
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.capture import Capture
 from ckptscope.render.dot import drawing
-from ckptscope.storage.output import check_output, staged
+from ckptscope.storage import paths
+from ckptscope.storage.output import Output
 
 MAX_BATCH = 1 << 31
 
@@ -61,9 +60,8 @@ def graph(
         depth,
     )
     artifact = open(path)
-    sources = [artifact.path, *(part.path for part in artifact.parts), *([os.fspath(inputs)] if inputs else [])]
-    if dot is not None:
-        check_output(os.fspath(dot), sources, force)
+    sources = [artifact.path, *(part.path for part in artifact.parts), *([paths.from_user(inputs)] if inputs else [])]
+    dot_file = None if dot is None else Output(dot, sources, force)
     if not artifact.graphs and artifact.keras:
         if live:
             raise UsageError(artifact.path, "--live needs a graph; export this Keras model as a SavedModel first")
@@ -74,13 +72,12 @@ def graph(
         analysis = survey.analysis()
         result = analysis.result
         if live and result.inputs_of:
-            target = os.fspath(save) if save else re.sub(r"[^\w.]+", "_", result.inputs_of.name) + "-inputs.npz"
+            target = paths.from_user(save) if save else re.sub(r"[^\w.]+", "_", result.inputs_of.name) + "-inputs.npz"
             captured = _capture(artifact, survey, inputs, target, force, python, timeout)
             result = replace(result, inputs_of=replace(result.inputs_of, captured=captured))
-    if dot is not None:
-        with staged(os.fspath(dot), sources, force) as draft:
-            Path(draft).write_text(drawing(result), encoding="utf-8")
-        result = replace(result, drawing=os.fspath(dot))
+    if dot_file:
+        dot_file.write(drawing(result).encode())
+        result = replace(result, drawing=dot_file.path)
     return make_report("graph", artifact.path, replace(analysis, result=result), artifact)
 
 
@@ -116,7 +113,7 @@ def _capture(
     if not survey.can_run:
         raise UsageError(artifact.path, "has functions but no signature, and --live needs one")
     probes = {key: Probe(function, tensor) for key, function, tensor in survey.taps}
-    arrays, interpreter = (None if given is None else os.fspath(given) for given in (inputs, python))
+    arrays, interpreter = (None if given is None else paths.from_user(given) for given in (inputs, python))
     return capture(
         artifact, survey.graph, probes, survey.tensors, arrays, target, force=force, python=interpreter, timeout=timeout
     )

@@ -6,7 +6,7 @@ import click
 
 import ckptscope
 from ckptscope.cli.live_options import live_options
-from ckptscope.cli.reporting import PATH, reporting
+from ckptscope.cli.reporting import OUTPUT, PATH, reporting
 
 
 def _shapes(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -27,9 +27,9 @@ def _shapes(context: click.Context, parameter: click.Parameter, given: tuple[str
 @click.option("--tags", multiple=True, metavar="TAG,TAG", help="The graph of a SavedModel.  [default: serve]")
 @click.option("--inputs-of", metavar="NAME", help="Show what feeds this node, scope or layer, with the stored values.")
 @click.option("--depth", type=int, default=1, metavar="N", help="How far back --inputs-of goes.  [default: 1]")
-@click.option("--dot", type=PATH, metavar="FILE", help="Write a Graphviz drawing.")
+@click.option("--dot", type=OUTPUT, metavar="FILE", help="Write a Graphviz drawing.")
 @click.option("--inputs", type=PATH, metavar="FILE.npz", help="The arrays that --live feeds the model.")
-@click.option("--save", type=PATH, metavar="FILE.npz", help="Where --live saves.  [default: NAME-inputs.npz]")
+@click.option("--save", type=OUTPUT, metavar="FILE.npz", help="Where --live saves.  [default: NAME-inputs.npz]")
 @click.option("--force", is_flag=True, help="Let --dot and --save replace a file.")
 @live_options("Run the model in TensorFlow, and save the tensors that flow into --inputs-of.")
 @reporting

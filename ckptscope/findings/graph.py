@@ -3,17 +3,39 @@
 from ckptscope.findings.code import Code
 
 # fmt: off
-DANGLING_INPUT = Code("dangling-input", "warning", "An input names no node")
-DUPLICATE_NODE = Code("duplicate-node", "warning", "Nodes share a name")
-GRAPH_CYCLE = Code("graph-cycle", "warning", "A cycle that is no loop")
-MISSING_FUNCTION = Code("missing-function", "warning", "A called function is absent")
-RECURSIVE_FUNCTION = Code("recursive-function", "warning", "A function calls itself")
-CALLS_NOT_FOLLOWED = Code("calls-not-followed", "warning", "Calls nest or multiply past the limit")
+_EXPORT_AGAIN = "Export the graph again; it was cut or edited after TensorFlow wrote it."
+DANGLING_INPUT = Code(
+    "dangling-input", "error", "An input names no node",
+    "{path} has inputs that name nothing in the graph, so TensorFlow will not load it: {subjects:list}.", _EXPORT_AGAIN,
+)
+DUPLICATE_NODE = Code(
+    "duplicate-node", "error", "Nodes share a name",
+    "{path} has several nodes of one name, so TensorFlow will not load it: {subjects:list}.", _EXPORT_AGAIN,
+)
+GRAPH_CYCLE = Code(
+    "graph-cycle", "error", "A cycle that is no loop",
+    "{path} has nodes that depend on themselves outside any loop, and can never run: {subjects:list}.", _EXPORT_AGAIN,
+)
+MISSING_FUNCTION = Code(
+    "missing-function", "error", "A called function is absent",
+    "{path} calls functions that it lacks: {subjects:list}.", _EXPORT_AGAIN,
+)
+RECURSIVE_FUNCTION = Code(
+    "recursive-function", "warning", "A function calls itself",
+    "{path} has functions that call themselves, each of which counts once: {subjects:list}.",
+)
+CALLS_NOT_FOLLOWED = Code(
+    "calls-not-followed", "warning", "Calls nest or multiply past the limit",
+    "Calls that nest more than {depth} deep, or multiply past the limit, are not counted: {subjects:list}.",
+)
 OP_NOT_COSTED = Code(
     "op-not-costed", "note", "There is no rule for an op",
     "There is no rule for the shapes and cost of {subjects:list}.",
 )
-SHAPE_CONFLICT = Code("shape-conflict", "warning", "Shapes do not fit each other")
+SHAPE_CONFLICT = Code(
+    "shape-conflict", "warning", "Shapes do not fit each other", "The shapes do not fit at {place}: {cause}.{others}",
+    "Give each input a shape that the model takes, with --input NAME=SHAPE.",
+)
 INPUT_SIZE_UNKNOWN = Code("input-size-unknown", "warning", "An input has an unknown size beside the batch")
 INPUT_SHAPE_OVERRIDDEN = Code(
     "input-shape-overridden", "note", "`--input` replaced a stored shape",

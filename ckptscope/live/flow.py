@@ -7,9 +7,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ckptscope.analyzers.diff.bodies import ARGUMENT, RESULT, Body, called_functions
 from ckptscope.analyzers.diff.nodes import GraphComparison
-from ckptscope.live.taps import Tap, outputs_of
+from ckptscope.graphs.body import Body
+from ckptscope.graphs.index import GraphIndex, called_functions
+from ckptscope.graphs.ops import ARGUMENT, CALL_OPS, RESULT
+from ckptscope.live.taps import Tap, TappedOutput
 from ckptscope.model.graph import READING_OPS, VARIABLE_OPS, Graph, data_inputs, node_name
 
 # These compute nothing: where one differs, the node that reads it is the one to name.
@@ -18,7 +20,6 @@ _PASSIVE_OPS = (
     | VARIABLE_OPS
     | {"Const", "Placeholder", "PlaceholderWithDefault", "NextIteration", "LoopCond", "Exit", ARGUMENT, RESULT}
 )
-_CALLING_OPS = frozenset({"If", "While", "Case", "PartitionedCall"})
 
 
 @dataclass(eq=False)
@@ -43,14 +44,16 @@ class Station(NamedTuple):
 
 def _is_call(body: Body, name: str) -> bool:
     op = body.nodes[name].op
-    return op in body.graph.functions or op.removeprefix("Stateless").removeprefix("Stateful") in _CALLING_OPS
+    return op in body.graph.functions or op in CALL_OPS
 
 
 def _station(frame: Frame, reference: str) -> Station | None:
     name = node_name(reference)
     if frame.a.nodes[name].op in _PASSIVE_OPS or (partner := frame.partners.get(name)) is None:
         return None
-    ours, theirs = (outputs_of(s.graph, s.function, s.nodes[n]) for s, n in ((frame.a, name), (frame.b, partner)))
+    ours, theirs = (
+        [TappedOutput(*output) for output in s.outputs(s.nodes[n])] for s, n in ((frame.a, name), (frame.b, partner))
+    )
     for x, y in zip(ours, theirs, strict=False):
         if x.tensor in (reference, f"{reference}:0") and all(o.can_be_tapped and not o.is_ref for o in (x, y)):
             return Station(frame, name, Tap(frame.a.function, x), Tap(frame.b.function, y))
@@ -62,7 +65,8 @@ def stations(a: Graph, b: Graph, found: GraphComparison, outputs: Sequence[str])
     uses = Counter((side, name) for pair in found.node_pairs for side, name in enumerate(pair))
     # A function with several counterparts runs more often than any of them, so it is judged by its results.
     unvisited = {x: y for x, y in found.node_pairs if x and uses[0, x] == uses[1, y] == 1}
-    top = Frame(Body.of(a, None), Body.of(b, None), found.node_pairs[None, None])
+    ours, theirs = GraphIndex(a), GraphIndex(b)
+    top = Frame(ours.top, theirs.top, found.node_pairs[None, None])
     pending = [("enter", top, reference) for reference in reversed(outputs)]
     emitted: set[tuple[Frame, str]] = set()
     while pending:
@@ -79,7 +83,7 @@ def stations(a: Graph, b: Graph, found: GraphComparison, outputs: Sequence[str])
             for _, function in sorted(called_functions(a, frame.a.nodes[name])) if _is_call(frame.a, name) else ():
                 if other := unvisited.pop(function, None):
                     inner = Frame(
-                        Body.of(a, function), Body.of(b, other), found.node_pairs[function, other], (frame, name)
+                        ours.body(function), theirs.body(other), found.node_pairs[function, other], (frame, name)
                     )
                     pending += [("enter", inner, result) for result in reversed(inner.a.results)]
         elif (frame, key := reference.removesuffix(":0")) not in emitted:

@@ -10,12 +10,16 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from ckptscope.formats.dtypes import NUMBERS, dtype_name
-from ckptscope.formats.schema import Message
-from ckptscope.model.graph import Graph, attribute
-from ckptscope.releases import OpDef, newest_op, plain_value
+from ckptscope.formats.dtypes import NUMBERS
+from ckptscope.formats.protos import GraphDef, NodeDef
+from ckptscope.graphs.body import OutputTensor
+from ckptscope.graphs.index import GraphIndex
+from ckptscope.model.graph import Graph
+
+if TYPE_CHECKING:
+    from google.protobuf.internal.containers import RepeatedCompositeFieldContainer
 
 # Those that SerializeTensor takes in every release.
 _WRITABLE = frozenset({
@@ -32,11 +36,7 @@ class Probe(NamedTuple):
     tensor: str
 
 
-class Output(NamedTuple):
-    tensor: str  # in full: `node:0` at the top level, `node:output:0` in a function
-    dtype: str
-    is_ref: bool = False
-
+class TappedOutput(OutputTensor):
     @property
     def can_be_tapped(self) -> bool:
         return self.dtype in _WRITABLE
@@ -44,7 +44,7 @@ class Output(NamedTuple):
 
 class Tap(NamedTuple):
     function: str | None
-    output: Output
+    output: TappedOutput
 
 
 class Record(NamedTuple):
@@ -54,52 +54,26 @@ class Record(NamedTuple):
     path: Path
 
 
-def outputs_of(graph: Graph, function: str | None, node: Message) -> list[Output]:
-    """None are known for an op that no release and no function defines."""
-    called = graph.functions.get(node.op)
-    definition = OpDef.from_message(called.signature) if called else newest_op(node.op)
-    if definition is None:
-        return []
-
-    def value(name: str) -> object:
-        stored = attribute(node, name)
-        return definition.attrs[name].default if stored is None else plain_value(stored)
-
-    outputs: list[Output] = []
-    for arg in definition.outputs:
-        types = value(arg.type_list_attr) if arg.type_list_attr else [arg.type or value(arg.type_attr)]
-        count = value(arg.number_attr) if arg.number_attr else 1
-        if not isinstance(types, list) or not isinstance(count, int) or count > 1 << 16:
-            break
-        for position, number in enumerate(types * count):
-            suffix = f"{arg.name}:{position}" if function else len(outputs)
-            outputs.append(
-                Output(f"{node.name}:{suffix}", dtype_name(number if isinstance(number, int) else 0), arg.is_ref)
-            )
-    return outputs
-
-
 def find_tap(graph: Graph, probe: Probe) -> Tap | None:
-    name, _, suffix = probe.tensor.partition(":")
-    if probe.function is None:
-        node = graph.nodes.get(name)
-    elif body := graph.functions.get(probe.function):
-        for argument in body.signature.input_arg:
-            if argument.name == probe.tensor:
-                return Tap(probe.function, Output(argument.name, dtype_name(argument.type)))
-        node = next((node for node in body.node_def if node.name == name), None)
-    else:
+    if probe.function is not None and probe.function not in graph.functions:
         return None
-    for index, output in enumerate(outputs_of(graph, probe.function, node) if node else ()):
+    body, (name, _, suffix) = GraphIndex(graph).body(probe.function), probe.tensor.partition(":")
+    for index, output in enumerate(body.outputs(body.nodes[name]) if name in body.nodes else ()):
         if probe.tensor == output.tensor or (suffix or "0") == str(index):
-            return Tap(probe.function, output)
+            return Tap(probe.function, TappedOutput(*output))
     return None
 
 
-def _add_tap(nodes: Message, in_function: bool, output: Output, scope: str, file_prefix: str) -> str:
+def _add_tap(
+    nodes: RepeatedCompositeFieldContainer[NodeDef],
+    in_function: bool,
+    output: TappedOutput,
+    scope: str,
+    file_prefix: str,
+) -> str:
     """Returns the tensor that takes the place of `output`."""
 
-    def add(name: str, op: str, result: str, inputs: Sequence[str], **types: str) -> tuple[Message, str]:
+    def add(name: str, op: str, result: str, inputs: Sequence[str], **types: str) -> tuple[NodeDef, str]:
         node = nodes.add(name=f"{scope}/{name}", op=op, input=inputs)
         for key, dtype in types.items():
             node.attr[key].type = NUMBERS[dtype]
@@ -125,7 +99,7 @@ def tap_target(number: int) -> str:
     return f"{_SCOPE}_{number}/out"
 
 
-def insert_taps(graph_def: Message, taps: Sequence[Tap], folder: Path) -> None:
+def insert_taps(graph_def: GraphDef, taps: Sequence[Tap], folder: Path) -> None:
     """Changes `graph_def`, so that each tap writes into `folder`."""
     functions = {function.signature.name: function for function in graph_def.library.function}
     by_function = defaultdict(list)
@@ -142,8 +116,9 @@ def insert_taps(graph_def: Message, taps: Sequence[Tap], folder: Path) -> None:
         for node in readers:
             for position, reference in enumerate(node.input):
                 node.input[position] = replaced.get(reference) or replaced.get(f"{reference}:0", reference)
-        for key, reference in list(functions[name].ret.items()) if name else ():
-            functions[name].ret[key] = replaced.get(reference, reference)
+        if name:
+            results = functions[name].ret
+            results.update({key: replaced.get(reference, reference) for key, reference in results.items()})
 
 
 def records(folder: Path, count: int) -> list[list[Record]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +13,17 @@ from ckptscope.errors import UnsupportedError
 from ckptscope.formats import tensor_proto
 from ckptscope.formats.dtypes import dtype_name, shape_of
 from ckptscope.formats.graph_file import GraphFile
-from ckptscope.formats.schema import Message, message_class
+from ckptscope.formats.protos import (
+    AttrValue,
+    CollectionDef,
+    FunctionDef,
+    GraphDef,
+    MetaGraphDef,
+    NodeDef,
+    SignatureDef,
+    TensorProto,
+    VariableDef,
+)
 from ckptscope.model.tensor import Tensor
 
 VARIABLE_OPS = frozenset({"Variable", "VariableV2", "VarHandleOp", "AutoReloadVariable"})
@@ -27,20 +37,30 @@ def node_name(reference: str) -> str:
     return reference.lstrip("^").partition(":")[0]
 
 
-def data_inputs(node: Message) -> list[str]:
+def data_inputs(node: NodeDef) -> list[str]:
     return [reference for reference in node.input if not reference.startswith("^")]
 
 
-def attribute(node: Message, name: str) -> Message | None:
+def attribute(node: NodeDef | FunctionDef | FunctionDef.ArgAttrs | None, name: str) -> AttrValue | None:
     """A node's AttrValue, if it has it. Indexing `node.attr` would add a missing one."""
-    return node.attr[name] if name in node.attr else None  # noqa: SIM401
+    return node.attr[name] if node is not None and name in node.attr else None
+
+
+def origin_name(nodes: Mapping[str, NodeDef], reference: str, through: Collection[str]) -> str:
+    """The node that an input comes from, looking past the ops in `through`."""
+    name = node_name(reference)
+    for _ in range(64):  # a damaged graph can loop
+        if (node := nodes.get(name)) is None or node.op not in through or not node.input:
+            break
+        name = node_name(node.input[0])
+    return name
 
 
 @dataclass(frozen=True)
 class _ConstantSource:
     path: str
     file: GraphFile
-    proto: Message
+    proto: TensorProto
 
     def stream(self, tensor: Tensor) -> Iterator[bytes]:
         if tensor.dtype == "string":
@@ -55,16 +75,16 @@ class _ConstantSource:
 @dataclass(frozen=True, eq=False)
 class Graph:
     file: GraphFile
-    graph_def: Message
-    meta: Message | None  # the MetaGraphDef; None for a bare GraphDef
+    graph_def: GraphDef
+    meta: MetaGraphDef | None  # None for a bare GraphDef
 
     @cached_property
-    def nodes(self) -> dict[str, Message]:
+    def nodes(self) -> dict[str, NodeDef]:
         """The top-level nodes."""
         return {node.name: node for node in self.graph_def.node}
 
     @cached_property
-    def functions(self) -> dict[str, Message]:
+    def functions(self) -> dict[str, FunctionDef]:
         return {function.signature.name: function for function in self.graph_def.library.function}
 
     @property
@@ -72,16 +92,16 @@ class Graph:
         return tuple(self.meta.meta_info_def.tags) if self.meta else ()
 
     @property
-    def signatures(self) -> dict[str, Message]:
+    def signatures(self) -> dict[str, SignatureDef]:
         """The SignatureDefs that users can call."""
-        stored = self.meta.signature_def if self.meta else {}
+        stored: Mapping[str, SignatureDef] = self.meta.signature_def if self.meta else {}
         return {name: stored[name] for name in sorted(stored) if not name.startswith("__saved_model_")}
 
     @property
     def tensorflow_version(self) -> str | None:
         return (self.meta.meta_info_def.tensorflow_version or None) if self.meta else None
 
-    def iter_nodes(self) -> Iterator[tuple[str | None, Message]]:
+    def iter_nodes(self) -> Iterator[tuple[str | None, NodeDef]]:
         """Every node, with the name of its function or None."""
         for node in self.graph_def.node:
             yield None, node
@@ -89,15 +109,15 @@ class Graph:
             for node in function.node_def:
                 yield name, node
 
-    def collection(self, name: str) -> Message | None:
+    def collection(self, name: str) -> CollectionDef | None:
         return self.meta.collection_def[name] if self.meta and name in self.meta.collection_def else None
 
-    def collected_variables(self, name: str) -> Iterator[Message]:
+    def collected_variables(self, name: str) -> Iterator[VariableDef]:
         """The VariableDefs in a collection of variables."""
         collection = self.collection(name)
         for stored in collection.bytes_list.value if collection else ():
             with suppress(DecodeError):
-                yield message_class("VariableDef").FromString(stored)
+                yield VariableDef.FromString(stored)
 
     def collected_nodes(self, name: str) -> Iterator[str]:
         """The ops, tensors and variables in a collection, by their nodes."""
@@ -108,24 +128,19 @@ class Graph:
         if name.endswith(("variables", "global_step")):
             yield from (node_name(variable.variable_name) for variable in self.collected_variables(name))
 
-    def tensor(self, name: str, proto: Message) -> Tensor:
+    def tensor(self, name: str, proto: TensorProto) -> Tensor:
         """A TensorProto of this graph. Always read one through this: a large one's values are still in the file."""
         source = _ConstantSource(self.file.file.path, self.file, proto)
         return Tensor(name, dtype_name(proto.dtype), shape_of(proto.tensor_shape), (), source)
 
-    def constant(self, node: Message) -> Tensor | None:
+    def constant(self, node: NodeDef) -> Tensor | None:
         """The value of a Const node."""
         value = attribute(node, "value") if node.op in ("Const", "HostConst") else None
         return self.tensor(node.name, value.tensor) if value is not None and value.HasField("tensor") else None
 
-    def origin(self, reference: str, through: frozenset[str] = READING_OPS) -> Message | None:
+    def origin(self, reference: str, through: frozenset[str] = READING_OPS) -> NodeDef | None:
         """The top-level node that an input comes from, looking past the ops in `through`."""
-        node = self.nodes.get(node_name(reference))
-        for _ in range(64):  # a damaged graph can loop
-            if node is None or node.op not in through or not node.input:
-                break
-            node = self.nodes.get(node_name(node.input[0]))
-        return node
+        return self.nodes.get(origin_name(self.nodes, reference, through))
 
 
 def graphs_of(file: GraphFile) -> list[Graph]:

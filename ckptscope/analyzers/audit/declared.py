@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from ckptscope.analyzers.audit.side import ANY_SHAPE, Side, declared
+from ckptscope.analyzers.audit.variable_set import ANY_SHAPE, VariableSet, declared
 from ckptscope.formats.dtypes import Shape, dtype_name, shape_of
-from ckptscope.formats.schema import Message
+from ckptscope.formats.protos import NodeDef, SavedObject, TensorShapeProto
 from ckptscope.model.graph import VARIABLE_OPS, Graph, attribute
 from ckptscope.model.object_graph import Slot, assemble
 from ckptscope.model.saver import SavedEntry, saved_entries
@@ -14,7 +14,7 @@ from ckptscope.model.tensor import Tensor
 from ckptscope.readers.roles import named, objects
 
 
-def declared_side(graph: Graph, path: str) -> Side:
+def declared_side(graph: Graph, path: str) -> VariableSet:
     if graph.meta and graph.meta.object_graph_def.nodes:
         return _of_objects(graph.meta.object_graph_def.nodes, path)
     entries = list(saved_entries(graph))
@@ -23,15 +23,15 @@ def declared_side(graph: Graph, path: str) -> Side:
     named.classify(variables, graph)
     nodes = {entry.key: entry.variable for entry in entries if not entry.slice_spec} if entries else graph.nodes
     resources = frozenset(key for key, node in nodes.items() if node is not None and node.op == "VarHandleOp")
-    return Side(path, variables, resources=resources)
+    return VariableSet(path, variables, resources=resources)
 
 
-def _shape(proto: Message) -> Shape:
+def _shape(proto: TensorShapeProto) -> Shape:
     return ANY_SHAPE if proto.unknown_rank else shape_of(proto)
 
 
-def _node_shape(node: Message | None) -> Shape:
-    stored = attribute(node, "shape") if node is not None else None
+def _node_shape(node: NodeDef | None) -> Shape:
+    stored = attribute(node, "shape")
     # The oldest variable op spells an unknown shape like that of a scalar.
     if stored is None or (node is not None and node.op == "Variable" and not stored.shape.dim):
         return ANY_SHAPE
@@ -57,7 +57,7 @@ def _without_saver(graph: Graph, path: str) -> Iterator[Tensor]:
                 yield declared(path, name, dtype_name(dtype.type), _node_shape(node))
 
 
-def _of_objects(nodes: list[Message], path: str) -> Side:
+def _of_objects(nodes: Sequence[SavedObject], path: str) -> VariableSet:
     graph = assemble(
         [{child.local_name: child.node_id for child in node.children} for node in nodes],
         {
@@ -74,4 +74,4 @@ def _of_objects(nodes: list[Message], path: str) -> Side:
         if (own := node.variable)
     }
     objects.classify(variables, graph)
-    return Side(path, variables, graph)
+    return VariableSet(path, variables, graph)

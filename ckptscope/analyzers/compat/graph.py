@@ -10,6 +10,7 @@ from ckptscope.analyzers.compat.placement import placement_blockers
 from ckptscope.analyzers.compat.quirks import Quirk
 from ckptscope.analyzers.compat.registry import found, registry_blockers, stamp_blockers
 from ckptscope.analyzers.compat.usage import NEWER_NODE_FIELDS, Usage
+from ckptscope.findings import codes
 from ckptscope.releases import Release
 
 _BROKEN_OPS = {"BatchDataset": (Release(2, 7), "tf.data cannot serialize it to optimize the pipeline")}
@@ -36,8 +37,8 @@ def graph_blockers(loader: Loader, run: bool = True) -> Iterator[Blocker]:
         if not run:
             continue
         # A type that the op refuses has no kernel either; once is enough.
-        is_refused = any(blocker.code == "refused-value" for blocker in refusals)
-        yield from (b for b in placement_blockers(usage, loader) if not (is_refused and b.code == "no-cpu-kernel"))
+        is_refused = any(blocker.code == codes.REFUSED_VALUE for blocker in refusals)
+        yield from (b for b in placement_blockers(usage, loader) if not (is_refused and b.code == codes.NO_CPU_KERNEL))
         if loader.runs(usage):
             yield from _known_faults(usage, loader)
 
@@ -47,7 +48,7 @@ def _text_blockers(loader: Loader) -> Iterator[Blocker]:
     for name, node in loader.graph.text_fields.items():
         if loader.release < (first := NEWER_NODE_FIELDS[name]):
             message = f"The text has the field {name}, which the parser knows from {first} on."
-            blocker = Blocker("unknown-field", "no", message, "Save the graph in binary.", nodes=(node,), count=1)
+            blocker = Blocker(codes.UNKNOWN_FIELD, "no", message, "Save the graph in binary.", nodes=(node,), count=1)
             yield replace(blocker, attribute=name, first_release=str(first), rewrite="--target-tf")
 
 
@@ -57,24 +58,26 @@ def _version_blockers(loader: Loader) -> Iterator[Blocker]:
     if is_parsed and version and not _PEP_440.fullmatch(version):
         message = f"The loader raises InvalidVersion on the writer's version, {version}, with packaging 22 or later."
         way_out = "Parse the MetaGraphDef, clear its meta_info_def.tensorflow_version, and import that."
-        yield Blocker("unparsable-version", "unknown", message, way_out)
+        yield Blocker(codes.UNPARSABLE_VERSION, "unknown", message, way_out)
 
 
 def _unordered_branches(usage: Usage, loader: Loader) -> Iterator[Blocker]:
     first = _FIRST_TO_ORDER_CASES
     if usage.op == "Case" and loader.rebuilds_objects and loader.imports(usage) and loader.release < first:
         message = f"Before {first}, tf.saved_model.load finds the branches of a Case only if it chances on them first."
-        yield found(usage, "broken-op", "unknown", message, f"Use {first} or later.", first_release=str(first))
+        yield found(usage, codes.BROKEN_OP, "unknown", message, f"Use {first} or later.", first_release=str(first))
 
 
 def _known_faults(usage: Usage, loader: Loader) -> Iterator[Blocker]:
     if usage.op in _BROKEN_OPS and loader.release >= _BROKEN_OPS[usage.op][0]:
         since, cause = _BROKEN_OPS[usage.op]
         message = f"{usage.op} fails from {since} on: {cause}."
-        yield found(usage, "broken-op", "no", message, "Export the graph again from a newer release.")
+        yield found(usage, codes.BROKEN_OP, "no", message, "Export the graph again from a newer release.")
     is_spared = (loader.gpu and usage.quirk == "grouped") or (usage.in_function and usage.quirk == "lowered")
     if usage.quirk in _LATE_FEATURES and not usage.compiled and not is_spared:
         first, feature = _LATE_FEATURES[usage.quirk]
         if loader.release < first and loader.tensorflow.op(usage.op):
             message = f"{usage.op} supports {feature} only from {first} on."
-            yield found(usage, "unsupported-input", "no", message, f"Use {first} or later.", first_release=str(first))
+            yield found(
+                usage, codes.UNSUPPORTED_INPUT, "no", message, f"Use {first} or later.", first_release=str(first)
+            )

@@ -6,10 +6,11 @@ from typing import Any
 
 from ckptscope.analyzers.compat.blocker import Blocker
 from ckptscope.analyzers.compat.loader import Loader
-from ckptscope.analyzers.compat.pins import LOADER_OPTIONS, parse_device
 from ckptscope.analyzers.compat.registry import found, lacking
 from ckptscope.analyzers.compat.usage import Usage
+from ckptscope.findings import codes
 from ckptscope.formats.dtypes import dtype_name
+from ckptscope.graphs.devices import LOADER_OPTIONS, parse_device
 from ckptscope.releases import Release, TensorFlow, plain_value
 
 FIRST_TO_FORGIVE_PINS = Release(2, 1)
@@ -34,7 +35,9 @@ def placement_blockers(usage: Usage, loader: Loader) -> Iterator[Blocker]:
         return
     if usage.op in _CALLBACKS:
         message = f"{usage.op} calls a Python function that lived in the writer's process and is not in the file."
-        yield found(usage, "python-callback", "no", message, "Build the graph from code, or use TensorFlow ops there.")
+        yield found(
+            usage, codes.PYTHON_CALLBACK, "no", message, "Build the graph from code, or use TensorFlow ops there."
+        )
     if not loader.gpu:
         yield from _channels_first(usage, loader)
     if (
@@ -52,7 +55,9 @@ def _pin(usage: Usage, loader: Loader) -> Iterator[Blocker]:
     if device.is_default or (has_gpu and not device.number):
         return
     pinned = f"Nodes are pinned to {usage.device}"
-    blocker = found(usage, "device-pin", "no", f"{pinned}, which the process lacks.", LOADER_OPTIONS, rewrite="--cpu")
+    blocker = found(
+        usage, codes.DEVICE_PIN, "no", f"{pinned}, which the process lacks.", LOADER_OPTIONS, rewrite="--cpu"
+    )
     blocker = replace(blocker, op=None)
     forgives = loader.eager and loader.release >= FIRST_TO_FORGIVE_PINS
     if device.is_remote:  # soft placement finds another device, but not another job
@@ -95,7 +100,7 @@ def _kernel(usage: Usage, loader: Loader) -> Iterator[Blocker]:
     if family := next(filter(usage.op.startswith, _GPU_OPS), None):
         if not loader.gpu:
             flag = _GPU_OPS[family]
-            yield found(usage, "no-cpu-kernel", "no", f"{usage.op} runs only on a GPU.", "Use a GPU.", rewrite=flag)
+            yield found(usage, codes.NO_CPU_KERNEL, "no", f"{usage.op} runs only on a GPU.", "Use a GPU.", rewrite=flag)
         return
     constrained = sorted({name for kernel in loader.tensorflow.cpu_kernels(usage.op) for name in kernel})
     types = ", ".join(
@@ -105,7 +110,7 @@ def _kernel(usage: Usage, loader: Loader) -> Iterator[Blocker]:
         if isinstance(dtype, int)
     )
     message = f"{usage.op} has no CPU kernel" + (f" for {types}" if types else "")
-    blocker = lacking(usage, "no-cpu-kernel", message, lambda known: _has_kernel(usage, known))
+    blocker = lacking(usage, codes.NO_CPU_KERNEL, message, lambda known: _has_kernel(usage, known))
     if loader.gpu:
         blocker = replace(blocker, answer="unknown", message=f"{blocker.message} The tables do not list GPU kernels.")
     yield blocker
@@ -122,7 +127,7 @@ def _channels_first(usage: Usage, loader: Loader) -> Iterator[Blocker]:
     elif loader.release >= FIRST_WITH_ONEDNN_BY_DEFAULT:
         message = f"{usage.op} in {layout} runs on a CPU only where oneDNN is on, which depends on the processor."
         way_out = "Set TF_ENABLE_ONEDNN_OPTS=1 on x86-64, or use a GPU."
-        yield found(usage, "channels-first", "unknown", message, way_out, attribute="data_format", rewrite=flag)
+        yield found(usage, codes.CHANNELS_FIRST, "unknown", message, way_out, attribute="data_format", rewrite=flag)
         return
     message = f"{usage.op} does not run in {layout} on a CPU."
-    yield found(usage, "channels-first", "no", message, "Use a GPU.", attribute="data_format", rewrite=flag)
+    yield found(usage, codes.CHANNELS_FIRST, "no", message, "Use a GPU.", attribute="data_format", rewrite=flag)

@@ -8,6 +8,7 @@ from typing import Any
 from ckptscope.analyzers.compat.blocker import Answer, Blocker, describe_releases
 from ckptscope.analyzers.compat.loader import FIRST_TO_IGNORE_ATTRIBUTES, Loader
 from ckptscope.analyzers.compat.usage import Usage
+from ckptscope.findings import codes
 from ckptscope.formats.dtypes import dtype_name
 from ckptscope.releases import (
     AttrDef,
@@ -70,7 +71,7 @@ def registry_blockers(usage: Usage, loader: Loader) -> Iterator[Blocker]:
         if not _takes_inputs(definition, usage):
             message = f"{usage.op} takes another number of inputs than {usage.inputs}"
             yield lacking(
-                usage, "changed-inputs", message, lambda k: (op := k.op(usage.op)) and _takes_inputs(op, usage)
+                usage, codes.CHANGED_INPUTS, message, lambda k: (op := k.op(usage.op)) and _takes_inputs(op, usage)
             )
         for name, value in usage.attrs.items():
             if name in definition.attrs:
@@ -80,7 +81,7 @@ def registry_blockers(usage: Usage, loader: Loader) -> Iterator[Blocker]:
         for name, attr in definition.attrs.items():
             if attr.default is None and name not in usage.attrs:
                 yield lacking(
-                    usage, "missing-attribute", f"{usage.op} has no default for {name}, which the file leaves out",
+                    usage, codes.MISSING_ATTRIBUTE, f"{usage.op} has no default for {name}, which the file leaves out",
                     lambda known, name=name: (op := known.op(usage.op))  # type: ignore[misc]
                     and (name not in op.attrs or op.attrs[name].default is not None),
                     attribute=name,
@@ -104,20 +105,20 @@ def _missing_in_python(usage: Usage, loader: Loader) -> bool:
 def _unknown_op(usage: Usage, loader: Loader, definition: OpDef | None) -> Blocker:
     op = usage.op
     if package := loader.tensorflow.contrib_package(op):
-        return found(usage, "contrib-op", "no", f"{op} is registered only once {package} is imported.",
+        return found(usage, codes.CONTRIB_OP, "no", f"{op} is registered only once {package} is imported.",
                      f"Name {package} in your code before loading.")  # fmt: skip
     if definition:
         message = f"{op} is not in the Python registry until the module that wraps it is imported."
-        return found(usage, "contrib-op", "no", message, "Import that module, often in tf.contrib, before loading.")
+        return found(usage, codes.CONTRIB_OP, "no", message, "Import that module, often in tf.contrib, before loading.")
     if any(known.op(op) for known in all_tensorflows()):
-        blocker = lacking(usage, "unknown-op", f"The op {op} is unknown", lambda known: known.op(op))
+        blocker = lacking(usage, codes.UNKNOWN_OP, f"The op {op} is unknown", lambda known: known.op(op))
         return replace(blocker, rewrite="--target-tf") if loader.tensorflow.op(LOWERED_OPS.get(op, op)) else blocker
     if package := addon_package(op):
-        return found(usage, "addon-op", "no", f"{op} comes from the package {package}, not from TensorFlow.",
+        return found(usage, codes.ADDON_OP, "no", f"{op} comes from the package {package}, not from TensorFlow.",
                      f"Install the {package} that matches the release, and import it before loading.")  # fmt: skip
     if any(known.contrib_package(op) for known in all_tensorflows()):
-        return lacking(usage, "contrib-op", f"{op} belongs to tf.contrib", lambda known: known.contrib_package(op))
-    return found(usage, "custom-op", "no", f"{op} is in no release and no add-on package in the tables.",
+        return lacking(usage, codes.CONTRIB_OP, f"{op} belongs to tf.contrib", lambda known: known.contrib_package(op))
+    return found(usage, codes.CUSTOM_OP, "no", f"{op} is in no release and no add-on package in the tables.",
                  "Load the library that defines it with tf.load_op_library first.")  # fmt: skip
 
 
@@ -127,7 +128,7 @@ def _removal(usage: Usage, definition: OpDef, loader: Loader) -> Iterator[Blocke
         message = (
             f"{usage.op} was removed at GraphDef version {definition.removed_at}, and the graph is stamped {stamp}."
         )
-        yield found(usage, "removed-op", "no", message, definition.advice.rstrip(".") + ".")
+        yield found(usage, codes.REMOVED_OP, "no", message, definition.advice.rstrip(".") + ".")
 
 
 def _unknown_attribute(usage: Usage, name: str, loader: Loader) -> Iterator[Blocker]:
@@ -139,11 +140,14 @@ def _unknown_attribute(usage: Usage, name: str, loader: Loader) -> Iterator[Bloc
         return
     harmless = at_default or name in INERT_ATTRIBUTES
     if loader.release < FIRST_TO_IGNORE_ATTRIBUTES:
-        code, message = "unknown-attribute", f"{usage.op} has no attribute {name}"
+        code, message = codes.UNKNOWN_ATTRIBUTE, f"{usage.op} has no attribute {name}"
     elif harmless or not (loader.runs(usage) or (writer and "type" in writer.type)):
         return
     else:
-        code, message = "ignored-attribute", f"{usage.op} would ignore {name}, which is set and can change the result"
+        code, message = (
+            codes.IGNORED_ATTRIBUTE,
+            f"{usage.op} would ignore {name}, which is set and can change the result",
+        )
     yield lacking(
         usage, code, message, lambda known: (op := known.op(usage.op)) and name in op.attrs,
         attribute=name, rewrite="--target-tf" if harmless else None,
@@ -174,7 +178,9 @@ def _refused_values(usage: Usage, name: str, attr: AttrDef, value: Any, loader: 
 
         if not allows(loader.tensorflow):
             shown = dtype_name(item) if is_type and isinstance(item, int) else item
-            yield lacking(usage, "refused-value", f"{usage.op} does not take {name}={shown}", allows, attribute=name)
+            yield lacking(
+                usage, codes.REFUSED_VALUE, f"{usage.op} does not take {name}={shown}", allows, attribute=name
+            )
 
 
 def stamp_blockers(loader: Loader) -> Iterator[Blocker]:
@@ -192,7 +198,7 @@ def stamp_blockers(loader: Loader) -> Iterator[Blocker]:
     if not accepts(loader.tensorflow) and not loader.rebuilds_objects:
         releases: list[Release] = [known.release for known in all_tensorflows() if accepts(known)]
         yield Blocker(
-            "version-stamp",
+            codes.VERSION_STAMP,
             "no",
             f"The graph's stamp (producer {stamp.producer}, min_consumer {stamp.min_consumer}, bad_consumers "
             f"{list(stamp.bad_consumers)}) admits {describe_releases(releases) or 'no release in the tables'}.",

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ckptscope.analyzers.compat.blocker import EXAMPLES, Blocker, describe_releases
+from ckptscope.findings import codes
 from ckptscope.formats.dtypes import NUMBERS
 from ckptscope.model.artifact import Artifact
 from ckptscope.releases import TensorFlow, all_tensorflows
@@ -32,14 +33,14 @@ def stored_tensors(artifact: Artifact) -> StoredTensors | None:
 def tensor_blockers(stored: StoredTensors, tensorflow: TensorFlow) -> Iterator[Blocker]:
     if stored.min_consumer > _BUNDLE_VERSION:
         message = f"The checkpoint asks for a reader of version {stored.min_consumer}; every release is at version 1."
-        yield Blocker("version-stamp", "no", message, "Use the program that wrote it.")
+        yield Blocker(codes.VERSION_STAMP, "no", message, "Use the program that wrote it.")
     for dtype, names in stored.by_dtype.items():
         number = NUMBERS.get(dtype)
         if dtype in _OPAQUE_DTYPES or number in tensorflow.readable_dtypes:
             continue
         releases = [known.release for known in all_tensorflows() if number in known.readable_dtypes]
         yield Blocker(
-            "unknown-dtype",
+            codes.UNKNOWN_DTYPE,
             "no",
             f"The reader aborts on {dtype} tensors; they are in {describe_releases(releases) or 'no known release'}.",
             "Use a release that has the dtype, or save those tensors in another.",

@@ -6,13 +6,13 @@ import hashlib
 import re
 from typing import Any, NamedTuple
 
-from ckptscope.analyzers.diff.bodies import function_stem
 from ckptscope.analyzers.diff.pairing import unnumbered
 from ckptscope.analyzers.diff.result import Scalar, Value
 from ckptscope.analyzers.diff.values import EXACT, Tolerance, can_compare, value_gap
 from ckptscope.formats.dtypes import dtype_name, is_float, shape_of
-from ckptscope.formats.schema import Message
-from ckptscope.model.graph import Graph
+from ckptscope.formats.protos import AttrValue, TensorProto, TensorShapeProto
+from ckptscope.graphs.body import function_stem
+from ckptscope.model.graph import VARIABLE_OPS, Graph
 from ckptscope.model.tensor import Tensor
 from ckptscope.model.wording import shape_text
 from ckptscope.releases import AttrDef
@@ -35,7 +35,6 @@ _TEMPORARY = re.compile(r"(?<=_temp_)[0-9a-f]{32}")
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 # A table or a generator is named by a counter, and by the file that it was read from.
 _RESOURCE_NUMBER = re.compile(r"(?<=hash_table_).*|(_load_\d+)+|\d+")
-_VARIABLE_OPS = ("VarHandleOp", "VariableV2", "Variable")
 
 
 class Unequal(NamedTuple):
@@ -56,7 +55,7 @@ def why_noise(op: str, name: str, a: Value, b: Value) -> str | None:
     random = _TEMPORARY if name == "value" else _UUID
     if random.sub("", a) == random.sub("", b):
         return "a random temporary name"
-    is_numbered = name in _NUMBERED or (name == "shared_name" and op not in _VARIABLE_OPS)
+    is_numbered = name in _NUMBERED or (name == "shared_name" and op not in VARIABLE_OPS)
     return RENUMBERED if is_numbered and _RESOURCE_NUMBER.sub("", a) == _RESOURCE_NUMBER.sub("", b) else None
 
 
@@ -79,7 +78,7 @@ def _tensor_value(tensor: Tensor) -> Value:
     return tuple(shown) if tensor.shape else shown[0]
 
 
-def stored_shape_text(proto: Message) -> str:
+def stored_shape_text(proto: TensorShapeProto) -> str:
     return _ANY_SHAPE if proto.unknown_rank else shape_text(shape_of(proto))
 
 
@@ -99,7 +98,7 @@ def _item(form: str, item: Any) -> Scalar:
     return "nan" if item != item else number
 
 
-def shown_value(value: Message) -> Value:
+def shown_value(value: AttrValue) -> Value:
     """An AttrValue as plain data. Values that mean the same come out equal."""
     form = value.WhichOneof("value")
     if form == "list":
@@ -125,7 +124,7 @@ def default_value(definition: AttrDef) -> Value:
 
 
 def compare_constants(
-    graphs: tuple[Graph, Graph], name: str, protos: tuple[Message, Message], tolerance: Tolerance
+    graphs: tuple[Graph, Graph], name: str, protos: tuple[TensorProto, TensorProto], tolerance: Tolerance
 ) -> Unequal | None:
     """By value, since one value can be stored in several ways. A scalar is a setting, and must be exact."""
     if protos[0] == protos[1] and not graphs[0].file.held_content(protos[0]):

@@ -32,6 +32,7 @@ class _Line(NamedTuple):
     kind: ChangeKind
     place: str
     text: str
+    lone: GraphChange | None = None  # a node or a function that only one side has
 
 
 def _float_text(value: float) -> str:
@@ -64,9 +65,17 @@ def _only(a: Value) -> str:
     return "only in B" if a is None else "only in A"
 
 
+def _is_lone(change: GraphChange) -> bool:
+    return change.field == "function" or (change.field == "node" and None in (change.a, change.b))
+
+
+def _lone_text(changes: Sequence[GraphChange]) -> str:
+    return f"{listed(dict.fromkeys(change.op or 'function' for change in changes))} {_only(changes[0].a)}"
+
+
 def change_text(change: GraphChange) -> str:
-    if change.field == "function" or (change.field == "node" and None in (change.a, change.b)):
-        return f"{change.op or 'function'} {_only(change.a)}"
+    if _is_lone(change):
+        return _lone_text([change])
     if change.field == "node":
         return f"renamed to {change.b}"
     return _arrow(change.field.removeprefix("attr:").replace("input:", "input "), change.a, change.b)
@@ -90,7 +99,7 @@ def _graph_lines(changes: Iterable[GraphChange]) -> Iterator[_Line]:
             key = text if change.field.startswith("attr:") else unnumbered(change.field)
         elif change.field.startswith("input:"):
             key = unnumbered(text), change.op
-        yield _Line(key, "graph", change.kind, place, text)
+        yield _Line(key, "graph", change.kind, place, text, change if _is_lone(change) else None)
 
 
 def _home(change: GraphChange) -> str:
@@ -136,9 +145,6 @@ def fold(
         groups.setdefault((line.area, line.kind, line.key), []).append(line)
     folded = []
     for first, *rest in groups.values():
-        text = first.text
-        if first.area == "graph" and text.endswith((" only in A", " only in B")):
-            ops = dict.fromkeys(line.text[: -len(" only in A")] for line in (first, *rest))
-            text = listed(ops) + text[-len(" only in A") :]
+        text = _lone_text([line.lone for line in (first, *rest) if line.lone]) if first.lone else first.text
         folded.append(FoldedChange(first.area, first.kind, first.place, text, 1 + len(rest)))
     return tuple(sorted(folded, key=lambda change: (_KINDS.index(change.kind), _AREAS.index(change.area))))

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections import Counter, deque
 from collections.abc import Hashable
 
-from ckptscope.analyzers.diff.bodies import Body, called_functions, function_stem
 from ckptscope.analyzers.diff.nodes import BodyComparison, GraphComparison
 from ckptscope.analyzers.diff.pairing import Pairing, natural, unnumbered
 from ckptscope.analyzers.diff.result import GraphChange, Noise
 from ckptscope.analyzers.diff.scope import Scope, place_of
 from ckptscope.analyzers.diff.values import Tolerance
+from ckptscope.graphs.body import function_stem
+from ckptscope.graphs.index import GraphIndex, called_functions
 from ckptscope.model.graph import Graph
-from ckptscope.releases import OpDef, newest_op
 
 # One side may share a function where the other has copies. The limit keeps the work linear.
 MAX_PARTNERS = 8
@@ -24,16 +24,13 @@ def _outline(graph: Graph, name: str) -> Hashable:
 
 
 def _callees(graph: Graph) -> set[str]:
-    return (
-        {name for _, node in graph.iter_nodes() for _, name in called_functions(graph, node)}
-        if graph.functions
-        else set()
-    )
+    return {name for _, node in graph.iter_nodes() for _, name in called_functions(graph, node)}
 
 
 class _Walk:
     def __init__(self, a: Graph, b: Graph, found: GraphComparison) -> None:
         self._a, self._b, self._found = a, b, found
+        self._indexes = GraphIndex(a), GraphIndex(b)
         self._pending: deque[tuple[str | None, str | None]] = deque([(None, None)])
         self._seen: set[tuple[str, str]] = set()
         self._partners: tuple[Counter[str], Counter[str]] = Counter(), Counter()
@@ -60,7 +57,7 @@ class _Walk:
     def drain(self) -> None:
         while self._pending:
             names = self._pending.popleft()
-            a, b = Body.of(self._a, names[0]), Body.of(self._b, names[1])
+            a, b = self._indexes[0].body(names[0]), self._indexes[1].body(names[1])
             comparison = BodyComparison(a, b, self._found)
             comparison.compare()
             pairs = self._found.node_pairs[names] = comparison.pairing.pairs
@@ -72,11 +69,11 @@ class _Walk:
 
 
 def compare_graphs(a: Graph, b: Graph, scope: Scope, tolerance: Tolerance, frozen: frozenset[str]) -> GraphComparison:
-    listed = (op for graph in (a, b) if graph.meta for op in graph.meta.meta_info_def.stripped_op_list.op)
-    declared = {op.name: OpDef.from_message(op) for op in listed if not newest_op(op.name)}
-    found = GraphComparison(scope, tolerance, frozen, declared)
+    found = GraphComparison(scope, tolerance, frozen)
     walk = _Walk(a, b, found)
     walk.drain()
+    if not a.functions and not b.functions:
+        return found
     # Functions that nothing calls go first, because they lead to the others.
     for but in ((_callees(a), _callees(b)), (set[str](), set[str]())):
         free = walk.free_functions(but)

@@ -9,20 +9,22 @@ from ckptscope.analyzers.diff.attributes import stored_shape_text
 from ckptscope.analyzers.diff.pairing import Pairing, unnumbered
 from ckptscope.analyzers.diff.result import SettingChange
 from ckptscope.formats.dtypes import dtype_name
-from ckptscope.formats.schema import Message
+from ckptscope.formats.protos import SignatureDef, TensorInfo
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.graph import Graph
 from ckptscope.storage.files import File
 
 
-def _spec(info: Message) -> str:
+def _spec(info: TensorInfo) -> str:
     form = info.WhichOneof("encoding")
     return f"{dtype_name(info.dtype)} {stored_shape_text(info.tensor_shape)}" + (
         f" ({form})" if form not in ("name", None) else ""
     )
 
 
-def _signature_changes(name: str, a: Message, b: Message, partners: Mapping[str, str]) -> Iterator[SettingChange]:
+def _signature_changes(
+    name: str, a: SignatureDef, b: SignatureDef, partners: Mapping[str, str]
+) -> Iterator[SettingChange]:
     if a.method_name != b.method_name:
         yield SettingChange("signature", name, "method", a.method_name, b.method_name)
     for word, infos_a, infos_b in (("input", a.inputs, b.inputs), ("output", a.outputs, b.outputs)):

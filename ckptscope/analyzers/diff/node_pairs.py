@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ckptscope.analyzers.diff.bodies import Body
 from ckptscope.analyzers.diff.pairing import Pairing, natural, unnumbered
+from ckptscope.graphs.body import Body
 
 
 def _follow_inputs(pairing: Pairing[str], a: Body, b: Body, start: Iterable[tuple[str, str]]) -> None:

@@ -14,7 +14,6 @@ from ckptscope.analyzers.diff.attributes import (
     shown_value,
     why_noise,
 )
-from ckptscope.analyzers.diff.bodies import ARGUMENT, RESULT, Body, function_stem
 from ckptscope.analyzers.diff.node_pairs import pair_nodes
 from ckptscope.analyzers.diff.pairing import unnumbered
 from ckptscope.analyzers.diff.result import ChangeKind, GraphChange, Noise, Value
@@ -22,9 +21,10 @@ from ckptscope.analyzers.diff.scope import Scope, place_of
 from ckptscope.analyzers.diff.tensor_pairs import LARGE_ELEMENTS
 from ckptscope.analyzers.diff.values import Tolerance
 from ckptscope.errors import CkptscopeError
-from ckptscope.formats.schema import Message, message_class
+from ckptscope.formats.protos import AttrValue, NodeDef, TensorProto
+from ckptscope.graphs.body import Body, function_stem
+from ckptscope.graphs.ops import ARGUMENT, RESULT
 from ckptscope.model.graph import attribute, data_inputs, node_name
-from ckptscope.releases import OpDef, newest_op
 
 # What TensorFlow builds around a model, from the model.
 _DERIVED_NODE = re.compile(
@@ -44,7 +44,6 @@ class GraphComparison:
     scope: Scope
     tolerance: Tolerance
     frozen: frozenset[str]  # A's top-level constants that are compared as tensors
-    declared_ops: dict[str, OpDef]  # the files' own definitions of the ops that no release has
     changes: list[GraphChange] = field(default_factory=list)
     noise: list[Noise] = field(default_factory=list)
     nodes: int = 0
@@ -57,7 +56,7 @@ def _device(name: str) -> str:
     return _DEVICE.sub(lambda match: f"/device:{match[1].upper()}:", name)
 
 
-def _is_object_list(node: Message) -> bool:
+def _is_object_list(node: NodeDef) -> bool:
     """A TF2 SavedModel keeps a copy of its object graph in a constant."""
     value = attribute(node, "value")
     return value is not None and any(
@@ -74,13 +73,13 @@ class BodyComparison:
         self._moved = {x: y for x, y in self.pairing.pairs.items() if x != y}
         self._taken = set(self._moved.values())
 
-    def _note(self, node: Message, field: str, a: Value, b: Value, kind: ChangeKind = "cause") -> None:
+    def _note(self, node: NodeDef, field: str, a: Value, b: Value, kind: ChangeKind = "cause") -> None:
         if kind == "cause" and (self._is_derived or _DERIVED_NODE.search(node.name)):
             kind = "consequence"
         functions = self._a.function, self._b.function
         self._found.changes.append(GraphChange(self._stem, node.name, node.op, field, a, b, kind, *functions))
 
-    def _dismiss(self, node: Message, field: str, a: Value, b: Value, why: str) -> None:
+    def _dismiss(self, node: NodeDef, field: str, a: Value, b: Value, why: str) -> None:
         self._found.noise.append(Noise(place_of(self._stem, node.name), field, a, b, why))
 
     def compare(self) -> None:
@@ -95,15 +94,14 @@ class BodyComparison:
         for name in self.pairing.only_b:
             if holds(self._b.function and function_stem(self._b.function), name):
                 self._note(self._b.nodes[name], "node", None, name, self._lone_kind(self._b.nodes[name]))
-        if self._a.function and self._b.function and holds(self._stem, ""):
-            x, y = self._a.graph.functions[self._a.function], self._b.graph.functions[self._b.function]
-            self._compare_attributes(message_class("NodeDef")(attr=x.attr), y.attr)
+        if (ours := self._a.function_def) and (theirs := self._b.function_def) and holds(self._stem, ""):
+            self._compare_attributes(NodeDef(attr=ours.attr), theirs.attr)
 
     @staticmethod
-    def _lone_kind(node: Message) -> ChangeKind:
+    def _lone_kind(node: NodeDef) -> ChangeKind:
         return "consequence" if node.op in (ARGUMENT, RESULT) else "cause"
 
-    def _compare_nodes(self, x: Message, y: Message) -> None:
+    def _compare_nodes(self, x: NodeDef, y: NodeDef) -> None:
         # The bytes of a large constant are not in its message, so equal messages prove nothing there.
         if x == y and x.op != "Const" and not (self._moved and self._reads_moved(x)):
             return
@@ -119,7 +117,7 @@ class BodyComparison:
         self._compare_inputs(x, y)
         self._compare_attributes(x, y.attr, y.op)
 
-    def _reads_moved(self, node: Message) -> bool:
+    def _reads_moved(self, node: NodeDef) -> bool:
         return any(name in self._moved or name in self._taken for name in map(node_name, node.input))
 
     def _is_same_input(self, a: str, b: str) -> bool:
@@ -131,7 +129,7 @@ class BodyComparison:
             port_a, port_b = port_a.rpartition(":")[2], port_b.rpartition(":")[2]
         return (port_a or "0") == (port_b or "0")
 
-    def _compare_inputs(self, x: Message, y: Message) -> None:
+    def _compare_inputs(self, x: NodeDef, y: NodeDef) -> None:
         inputs_a, inputs_b = data_inputs(x), data_inputs(y)
         for position in range(max(len(inputs_a), len(inputs_b))):
             a, b = (inputs[position] if position < len(inputs) else None for inputs in (inputs_a, inputs_b))
@@ -148,10 +146,10 @@ class BodyComparison:
             self._note(x, "control", lost, won, "consequence" if is_new else "cause")
 
     def _default(self, op: str, name: str) -> Value:
-        definition = newest_op(op) or self._found.declared_ops.get(op)
+        definition = self._a.definitions[op] or self._b.definitions[op]
         return default_value(definition.attrs[name]) if definition and name in definition.attrs else None
 
-    def _compare_attributes(self, x: Message, others: Mapping[str, Message], other_op: str = "") -> None:
+    def _compare_attributes(self, x: NodeDef, others: Mapping[str, AttrValue], other_op: str = "") -> None:
         for name in sorted({*x.attr, *others}):
             a, b = attribute(x, name), others[name] if name in others else None  # noqa: SIM401
             kind: ChangeKind | None = None
@@ -172,7 +170,7 @@ class BodyComparison:
             else:
                 self._note(x, f"attr:{name}", *unequal, kind or self._attribute_kind(x, name, unequal, other_op))
 
-    def _compare_constants(self, node: Message, a: Message, b: Message) -> tuple[Unequal | None, ChangeKind]:
+    def _compare_constants(self, node: NodeDef, a: TensorProto, b: TensorProto) -> tuple[Unequal | None, ChangeKind]:
         is_weight = self._a.function is None and node.name in self._found.frozen
         is_alike = a.dtype == b.dtype and a.tensor_shape == b.tensor_shape
         if is_weight and is_alike:
@@ -187,7 +185,7 @@ class BodyComparison:
             return unequal, "values" if is_initial or tensor.elements >= LARGE_ELEMENTS else "cause"
         return unequal, "consequence" if is_weight else "cause"
 
-    def _attribute_kind(self, node: Message, name: str, unequal: Unequal, other_op: str) -> ChangeKind:
+    def _attribute_kind(self, node: NodeDef, name: str, unequal: Unequal, other_op: str) -> ChangeKind:
         if name in _DERIVED_ATTRIBUTES or (node.op != other_op and None in unequal) or node.op == ARGUMENT:
             return "consequence"
         is_name = name == "shared_name" or (name in node.attr and node.attr[name].HasField("func"))

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from ckptscope.analyzers.graph import shapes
-from ckptscope.analyzers.graph.loops import Repeats
-from ckptscope.analyzers.graph.parameters import find_parameters, size_of
 from ckptscope.analyzers.graph.result import NodeCost
-from ckptscope.analyzers.graph.rules import RULES
-from ckptscope.analyzers.graph.rules.table import MALFORMED
-from ckptscope.analyzers.graph.steps import INPUT, STORED_OPS, Step, Value
+from ckptscope.graphs import shapes
+from ckptscope.graphs.ops import STORED_OPS
+from ckptscope.graphs.tracing.loops import Repeats
+from ckptscope.graphs.tracing.parameters import find_parameters, size_of
+from ckptscope.graphs.tracing.rules import RULES
+from ckptscope.graphs.tracing.rules.table import MALFORMED
+from ckptscope.graphs.tracing.steps import INPUT, Step, Value
 
 _NOT_ARITHMETIC = frozenset({"int32", "int64", "uint32", "uint64", "bool", "string"})
 

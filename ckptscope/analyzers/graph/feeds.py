@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
-from ckptscope.analyzers.graph.parameters import stored_form
 from ckptscope.analyzers.graph.result import FedNode, Feed, InputsOf, Scalar
-from ckptscope.analyzers.graph.steps import CONSTANT_OPS, INPUT, STORED_OPS, SWITCH_OPS, Step, Value
 from ckptscope.analyzers.graph.stored import GraphStore
+from ckptscope.graphs.ops import CONSTANT_OPS, STORED_OPS, SWITCH_OPS, ports
+from ckptscope.graphs.tracing.parameters import stored_form
+from ckptscope.graphs.tracing.steps import INPUT, Step, Value
 from ckptscope.model.graph import data_inputs
 
 # An unfused batch norm is a few multiplications and additions, whose inputs are all called x and y.
@@ -16,7 +17,7 @@ _NORM_ROLES = {"gamma": "scale", "beta": "offset", "moving_mean": "mean", "movin
 _PLAIN_TYPES = ("string", "int", "float", "bool", "list(string)", "list(int)", "list(float)", "list(bool)")
 
 
-class Tap(NamedTuple):
+class Inflow(NamedTuple):
     """A tensor that flows in, as the graph or the function that it lies in spells it."""
 
     key: str
@@ -55,13 +56,8 @@ def _computes(step: Step) -> bool:
 
 
 def _roles(step: Step) -> list[str]:
-    roles: list[str] = []
-    for argument in step.definition.inputs if step.definition else ():
-        counter = argument.number_attr or argument.type_list_attr
-        count = step.attr(counter) if counter else None
-        count = len(count) if isinstance(count, list) else count
-        several = range(min(count, len(step.inputs))) if isinstance(count, int) else None
-        roles += [argument.name] if several is None else [f"{argument.name}[{n}]" for n in several]
+    known = ports(step.node, step.definition.inputs, step.definition) if step.node and step.definition else []
+    roles = [f"{arg.name}[{n}]" if arg.number_attr or arg.type_list_attr else arg.name for arg, n, _ in known]
     return [*roles, *(f"input {n}" for n in range(len(roles), len(step.inputs)))]
 
 
@@ -100,12 +96,12 @@ def _feed(depth: int, step: Step, role: str, source: Value, store: GraphStore) -
     return Feed(depth, step.name, role, source.name, op, _kind(origin), *stored_form(source), store.values(default))
 
 
-def inputs_of(name: str, found: list[Step], depth: int, store: GraphStore) -> tuple[InputsOf, list[Tap]]:
+def inputs_of(name: str, found: list[Step], depth: int, store: GraphStore) -> tuple[InputsOf, list[Inflow]]:
     """With a tap for each tensor that flows in, under the name of its source."""
     inside = set(found)
     under_root = {step.inputs[0].step for step in found if step.op in ("Rsqrt", "Sqrt") and step.inputs}
     feeds: list[Feed] = []
-    taps: list[Tap] = []
+    taps: list[Inflow] = []
     seen, flags, level = set(found), set(), found
     for distance in range(1, depth + 1):
         earlier: list[Step] = []
@@ -120,7 +116,7 @@ def inputs_of(name: str, found: list[Step], depth: int, store: GraphStore) -> tu
                     role = "epsilon"
                 feeds.append(_feed(distance, step, role, source, store))
                 for reference in data_inputs(step.node)[position : position + 1] if step.node is not None else ():
-                    taps.append(Tap(source.name, step.place.function, reference))
+                    taps.append(Inflow(source.name, step.place.function, reference))
                 if source.step not in seen and _kind(source.step) == "computed":
                     seen.add(source.step)
                     earlier.append(source.step)

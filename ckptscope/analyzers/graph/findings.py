@@ -3,56 +3,35 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from ckptscope.analyzers.graph import shapes
-from ckptscope.analyzers.graph.calls import CALL_OPS, MAX_CALL_DEPTH
 from ckptscope.analyzers.graph.costs import Costs
 from ckptscope.analyzers.graph.request import Request
 from ckptscope.analyzers.graph.result import Endpoint, LoopRow
-from ckptscope.analyzers.graph.rules import RULES
-from ckptscope.analyzers.graph.steps import BRANCH_RESULT, MERGE_OPS, Step
-from ckptscope.analyzers.graph.tracing import Trace, Trouble
-from ckptscope.model.finding import Finding, Severity
+from ckptscope.findings import codes
+from ckptscope.graphs import shapes
+from ckptscope.graphs.ops import CALL_OPS, MERGE_OPS
+from ckptscope.graphs.tracing.calls import MAX_CALL_DEPTH
+from ckptscope.graphs.tracing.rules import RULES
+from ckptscope.graphs.tracing.steps import BRANCH_RESULT, Step
+from ckptscope.graphs.tracing.trace import Trace
+from ckptscope.model.finding import Finding
 from ckptscope.model.wording import command, counted, listed, shape_text
 from ckptscope.releases import addon_package, newest_op
 
-_EXPORT_AGAIN = "Export the graph again; it was cut or edited after TensorFlow wrote it."
-_TROUBLES: dict[Trouble, tuple[str, Severity, str, str | None]] = {
-    "dangling": (
-        "dangling-input", "error", "Inputs name nothing in the graph, so TensorFlow will not import it", _EXPORT_AGAIN,
-    ),
-    "cycle": ("graph-cycle", "error", "Nodes depend on themselves outside any loop, and can never run", _EXPORT_AGAIN),
-    "duplicate": ("duplicate-node", "error", "Nodes share a name, so TensorFlow will not import them", _EXPORT_AGAIN),
-    "missing function": ("missing-function", "error", "The graph calls functions that it lacks", _EXPORT_AGAIN),
-    "recursion": ("recursive-function", "warning", "Functions call themselves, and are counted once", None),
-    "too large": (
-        "calls-not-followed",
-        "warning",
-        f"Calls that nest more than {MAX_CALL_DEPTH} deep, or multiply past the limit, are not counted",
-        None,
-    ),
-}  # fmt: skip
 _EXAMPLE_SIZES = {4: 224, 2: 1024}  # by rank: an image, a signal
 _EXAMPLE_LENGTH = 128
 
 
-def structure_findings(trace: Trace, lost: Iterable[str]) -> Iterator[Finding]:
-    trace.troubles["dangling"].update(dict.fromkeys(lost))
-    for trouble, (code, severity, text, fix) in _TROUBLES.items():
-        if subjects := tuple(trace.troubles[trouble]):
-            yield Finding(code, severity, f"{text}: {listed(subjects)}.", subjects, fix)
-
-
 def conflict_findings(conflicts: Mapping[str, str]) -> Iterator[Finding]:
     for name, cause in itertools.islice(conflicts.items(), 1):
-        others = f" Nor do they at {counted(len(conflicts) - 1, 'other place')}." * (len(conflicts) > 1)
-        fix = "Give each input a shape that the model takes, with --input NAME=SHAPE."
-        text = f"The shapes do not fit at {name}: {cause}.{others}"
-        yield Finding("shape-conflict", "warning", text, tuple(conflicts), fix)
+        others = f" Nor do they at {counted(len(conflicts) - 1, 'other place')}." if len(conflicts) > 1 else ""
+        yield codes.SHAPE_CONFLICT(conflicts, place=name, cause=cause, others=others)
 
 
 def op_findings(trace: Trace, needed: Sequence[Step], path: str) -> Iterator[Finding]:
+    if trace.calls.too_large:
+        yield codes.CALLS_NOT_FOLLOWED(trace.calls.too_large, depth=MAX_CALL_DEPTH)
     yield from conflict_findings({step.name: step.conflict for step in needed if step.conflict})
     ruleless = {step.op for step in needed if step.op not in RULES and not step.is_joint}
     ruleless -= {*CALL_OPS, *trace.graph.functions}
@@ -60,10 +39,9 @@ def op_findings(trace: Trace, needed: Sequence[Step], path: str) -> Iterator[Fin
         packages = sorted({package for op in foreign if (package := addon_package(op))})
         text = f"No TensorFlow release defines {listed(foreign)}, whose cost is left out."
         text += f" See the package {listed(packages)}." if packages else ""
-        fix = f"{command('compat', path)} says what it takes to load the graph."
-        yield Finding("unknown-op", "warning", text, foreign, f"The command {fix}")
+        yield codes.UNKNOWN_OP.saying(text, foreign, command("compat", path), severity="warning")
     if plain := tuple(sorted(ruleless.difference(foreign))):
-        yield Finding("op-not-costed", "note", f"There is no rule for the shapes and cost of {listed(plain)}.", plain)
+        yield codes.OP_NOT_COSTED(plain)
 
 
 def input_findings(inputs: Sequence[Endpoint], request: Request, path: str, *, is_short: bool) -> Iterator[Finding]:
@@ -77,17 +55,16 @@ def input_findings(inputs: Sequence[Endpoint], request: Request, path: str, *, i
         described = listed(f"{one.name} ({shape_text(one.shape)})" for one in open_)
         text = f"The figures leave out what depends on the open sizes of {described}."
         if len(examples) == len(open_):
-            text, fix = f"{text} The sizes in this command are examples.", request.command(path, examples)
+            text += " The sizes in this command are examples."
+            fix: str = request.command(path, examples)
         else:
             fix = "Give each of them a shape with --input NAME=SHAPE."
-        yield Finding("input-size-unknown", "warning", text, tuple(one.name for one in open_), fix)
+        yield codes.INPUT_SIZE_UNKNOWN.saying(text, tuple(one.name for one in open_), fix)
     if changed := [one for one in inputs if not shapes.agree(one.shape, one.declared_shape)]:
         described = listed(f"{one.name} as {shape_text(one.declared_shape)}" for one in changed)
-        text = f"The file declares {described}. TensorFlow would refuse the shape that was measured."
-        yield Finding("input-shape-overridden", "note", text, tuple(one.name for one in changed))
+        yield codes.INPUT_SHAPE_OVERRIDDEN((one.name for one in changed), described=described)
     if request.batch and (batch := batch_of(inputs, request)) != request.batch:
-        text = f"The inputs' shapes fix the batch at {batch}, so --batch {request.batch} has no effect."
-        yield Finding("batch-is-fixed", "warning", text, fix="Override a shape with --input NAME=SHAPE.")
+        yield codes.BATCH_IS_FIXED(batch=batch, asked=request.batch)
 
 
 def _example_size(endpoint: Endpoint) -> int:

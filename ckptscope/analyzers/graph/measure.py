@@ -8,19 +8,22 @@ from dataclasses import replace
 
 from ckptscope.analyzers.graph import feeds, findings, totals
 from ckptscope.analyzers.graph.costs import Costs
-from ckptscope.analyzers.graph.feeding import SOURCE_OPS, Feeding
-from ckptscope.analyzers.graph.guessing import guess_shapes
-from ckptscope.analyzers.graph.interface import choose_graph, find_interface, no_such
 from ckptscope.analyzers.graph.request import Request
 from ckptscope.analyzers.graph.result import Endpoint, GraphMeasure, InputsOf, LoopRow
-from ckptscope.analyzers.graph.saved_functions import with_signatures
-from ckptscope.analyzers.graph.steps import Step, Value, needed_by
 from ckptscope.analyzers.graph.stored import GraphStore
 from ckptscope.analyzers.graph.summary import measure_summary
-from ckptscope.analyzers.graph.tracing import Trace
+from ckptscope.findings import codes
 from ckptscope.formats.dtypes import Shape
+from ckptscope.graphs.flaws import graph_flaws
+from ckptscope.graphs.interface import choose_graph, find_interface, no_such
+from ckptscope.graphs.ops import SOURCE_OPS
+from ckptscope.graphs.saved_functions import with_signatures
+from ckptscope.graphs.tracing.feeding import Feeding
+from ckptscope.graphs.tracing.guessing import guess_shapes
+from ckptscope.graphs.tracing.steps import Step, Value, needed_by
+from ckptscope.graphs.tracing.trace import Trace
 from ckptscope.model.artifact import Artifact
-from ckptscope.model.finding import Analysis, Finding
+from ckptscope.model.finding import Analysis
 from ckptscope.model.wording import command, listed, shape_text
 
 
@@ -39,14 +42,14 @@ class Survey:
         self.tensors = [tensor for tensor in self._wanted.values() if tensor]
         self.tensors += interface.outputs.values() if None in asked.values() else ()
         shown = [*self.tensors, *interface.inputs.values(), *interface.labels.values()]
-        targets = [interface.wiring.locate(tensor)[0] for tensor in shown]
-        self._trace = Trace(self._callable, interface.wiring, self._feeding, targets)
+        targets = [interface.index.top.wiring.locate(tensor)[0] for tensor in shown]
+        self._trace = Trace(interface.index, self._feeding, targets)
         if guesses := guess_shapes(self._trace):
             feeding = replace(self._feeding, guessed=guesses)
-            trace = Trace(self._callable, interface.wiring, feeding, targets)
+            trace = Trace(interface.index, feeding, targets)
             if not any(step.conflict for step in trace.steps):
                 self._feeding, self._trace = feeding, trace
-        self.taps: list[feeds.Tap] = []
+        self.taps: list[feeds.Inflow] = []
 
     @property
     def can_run(self) -> bool:
@@ -57,16 +60,15 @@ class Survey:
         interface, given = self.interface, {}
         for name, shape in self._request.shapes.items():
             if not (tensor := interface.inputs.get(name) or interface.tensor(name)):
-                wiring = interface.wiring
-                sources = (n for n, op in zip(wiring.names, wiring.ops, strict=True) if op in SOURCE_OPS)
+                sources = (node.name for node in interface.index.top.wiring.with_op(SOURCE_OPS))
                 raise no_such(self._path, "input", name, interface.inputs or sources)
             given[tensor] = shape
         return given
 
     def _output(self, name: str, tensor: str | None) -> tuple[Step, Value | None]:
         if tensor is not None:
-            number, index = self.interface.wiring.locate(tensor)
-            value, step = self._trace.value(tensor), self._trace.top[number]
+            node, index = self.interface.index.top.wiring.locate(tensor)
+            value, step = self._trace.value(tensor), self._trace.top[node]
             if value is None and index and self._request.outputs:
                 raise no_such(self._path, "tensor", name, [output.name for output in step.outputs] or [step.name])
             return step if value is None else value.step, value
@@ -74,7 +76,7 @@ class Survey:
             for value in step.outputs if not step.dead else ():
                 if f"/{value.name}".endswith(f"/{name.removesuffix(':0')}"):
                     return value.step, value
-        known = [*self.interface.outputs, *self.interface.wiring.names, *(step.name for step in self._trace.steps)]
+        known = [*self.interface.outputs, *self._callable.nodes, *(step.name for step in self._trace.steps)]
         raise no_such(self._path, "output or node", name, known)
 
     def _input_endpoints(self, names: Mapping[str, str]) -> tuple[Endpoint, ...]:
@@ -91,7 +93,7 @@ class Survey:
         trace = self._trace
         found = feeds.members(needed, name) or feeds.members(trace.steps, name)
         if not found:
-            trace = Trace(self._callable, self.interface.wiring, self._feeding)
+            trace = Trace(self.interface.index, self._feeding)
             found = feeds.members(trace.steps, name)
         if not found:
             raise no_such(self._path, "node or scope", name, feeds.scope_names(needed + trace.steps))
@@ -141,13 +143,12 @@ class Survey:
             **totals.overall(totals.by_op(costs.rows.values())),
         )
         found = [
-            *findings.structure_findings(trace, interface.lost),
+            *graph_flaws(interface.index, self._path),
             *findings.op_findings(trace, needed, self._path),
             *findings.input_findings(inputs, request, self._path, is_short=known < tensors),
         ]
         if not ends:
-            fix = f"Name one with {command('graph', self._path, '--output')} NODE."
-            found.append(Finding("no-outputs", "warning", "No node looks like an output of a model.", fix=fix))
+            found.append(codes.NO_OUTPUTS(fix=f"Name one with {command('graph', self._path, '--output')} NODE."))
         return Analysis(replace(result, summary=measure_summary(result)), tuple(found), tuple(unchecked))
 
 

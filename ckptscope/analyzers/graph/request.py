@@ -6,9 +6,9 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ckptscope.analyzers.graph import shapes
 from ckptscope.errors import UsageError
 from ckptscope.formats.dtypes import Shape
+from ckptscope.graphs import shapes
 from ckptscope.model import wording
 
 ShapeLike = str | Sequence[int | None]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar, Literal, NamedTuple
 
 from ckptscope.formats.dtypes import Shape
+from ckptscope.graphs.endpoints import Candidate
 from ckptscope.model.capture import Capture
 
 Scalar = bool | int | float | str
@@ -17,12 +18,6 @@ class Endpoint(NamedTuple):
     dtype: str | None
     shape: Shape | None  # as measured
     declared_shape: Shape | None = None  # of an input, as the file has it
-
-
-class Candidate(NamedTuple):
-    name: str
-    op: str
-    reason: str
 
 
 class OpCost(NamedTuple):

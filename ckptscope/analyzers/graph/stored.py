@@ -8,12 +8,13 @@ from functools import cached_property
 
 import numpy as np
 
-from ckptscope.analyzers.graph.feeding import Feeding
 from ckptscope.analyzers.graph.result import Scalar, StoredValues
-from ckptscope.analyzers.graph.steps import CONSTANT_OPS, Step
-from ckptscope.analyzers.graph.tracing import Trace
 from ckptscope.errors import CkptscopeError
 from ckptscope.formats.dtypes import is_float
+from ckptscope.graphs.ops import CONSTANT_OPS
+from ckptscope.graphs.tracing.feeding import Feeding
+from ckptscope.graphs.tracing.steps import Step
+from ckptscope.graphs.tracing.trace import Trace
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.graph import VARIABLE_OPS
 from ckptscope.model.saver import saved_entries
@@ -76,10 +77,10 @@ class GraphStore(Store):
     @cached_property
     def _keys(self) -> dict[str, str]:
         """Each variable's key. The saver knows it, and in TensorFlow 2 the saver is a function."""
-        graph, wiring = self._trace.graph, self._trace.wiring
+        graph, index = self._trace.graph, self._trace.index
         keys = {entry.variable.name: entry.key for entry in saved_entries(graph) if entry.variable is not None}
-        saver = wiring.edge(graph.meta.saver_def.save_tensor_name)[0] if graph.meta else -1
-        for step in Trace(graph, wiring, Feeding(), [saver]).steps if saver >= 0 and not keys else ():
+        saver = index.top.wiring.named([graph.meta.saver_def.save_tensor_name]) if graph.meta and not keys else []
+        for step in Trace(index, Feeding(), saver).steps:
             if step.op == "SaveV2" and len(step.inputs) > 3:
                 names = step.inputs[1].origin().step
                 if names.op in CONSTANT_OPS and names.node is not None and "value" in names.node.attr:
@@ -88,12 +89,12 @@ class GraphStore(Store):
         return keys
 
     def values(self, step: Step) -> StoredValues | None:
-        if step.op in CONSTANT_OPS and (constant := self._trace.graph.constant(step.node)):
+        if step.op in CONSTANT_OPS and step.node and (constant := self._trace.graph.constant(step.node)):
             constant.name = step.name
             return self.summary(constant)
         if step.op not in VARIABLE_OPS:
             return None
-        has_checkpoint = self._artifact.kind not in ("graph_def", "meta_graph")
+        has_checkpoint = not self._artifact.format.is_graph_only
         tensors = self._artifact.tensors if has_checkpoint else {}
         names = (self._keys.get(step.name), step.name, step.attr("shared_name")) if tensors else ()
         if tensor := next((tensors[name] for name in names if isinstance(name, str) and name in tensors), None):

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TypedDict
 
 from ckptscope.analyzers.graph.result import NodeCost, OpCost, ScopeCost
-from ckptscope.analyzers.graph.steps import INPUT, STORED_OPS, Step
+from ckptscope.graphs.ops import STORED_OPS
+from ckptscope.graphs.tracing.steps import INPUT, Step
 
 TOP_LEVEL = "(top level)"
 _MOST_SPLITS = 16

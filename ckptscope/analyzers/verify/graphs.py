@@ -7,14 +7,16 @@ from collections.abc import Iterator
 from google.protobuf.message import DecodeError
 
 from ckptscope.analyzers.verify.faults import Fault
+from ckptscope.findings import codes
 from ckptscope.formats import graph_file, impostors, line_endings
 from ckptscope.formats.farmhash import fingerprint64
 from ckptscope.formats.fingerprint import has_checksum
-from ckptscope.formats.schema import Message, message_class
+from ckptscope.formats.protos import FingerprintDef
 from ckptscope.formats.wire import WireError
+from ckptscope.graphs.flaws import dangling_inputs
+from ckptscope.graphs.index import GraphIndex
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
-from ckptscope.model.graph import Graph, node_name
 from ckptscope.model.location import Kind
 from ckptscope.model.part import Part
 from ckptscope.storage.files import File
@@ -23,7 +25,6 @@ FINGERPRINT = "fingerprint.pb"
 MAX_HASHED_BYTES = 32 << 20  # the hash runs in Python
 _MESSAGES: dict[Kind, str] = {"graph_def": "GraphDef", "saved_model": "SavedModel"}
 _MARKUP = (".html", ".htm", ".xml", ".svg", ".xhtml", ".pmml")
-_EXPORT_AGAIN = "Get a fresh copy, or export the model again."
 
 
 def diagnose(part: Part, kind: Kind) -> list[Fault]:
@@ -32,7 +33,7 @@ def diagnose(part: Part, kind: Kind) -> list[Fault]:
 
     # Graphs have no checksum, and a guess at a spared pair can parse and still be wrong.
     if part.error and (restored := line_endings.restore(part.file, parses, search=False)):
-        return [Fault("line-endings", part.path, line_endings.CAUSE, mended=restored)]
+        return [Fault(codes.LINE_ENDINGS, part.path, line_endings.CAUSE, mended=restored)]
     return []
 
 
@@ -40,32 +41,24 @@ def diagnose_companion(part: Part) -> list[Fault]:
     """An asset may be empty, or any text, but not a stand-in for itself."""
     error = None if part.error else impostors.placeholder(part.file)
     if error and (
-        error.code == "git-lfs-pointer" or (error.code == "html-page" and not part.path.lower().endswith(_MARKUP))
+        error.code == codes.GIT_LFS_POINTER
+        or (error.code == codes.HTML_PAGE and not part.path.lower().endswith(_MARKUP))
     ):
         return [Fault.from_error(error)]
     return []
 
 
-def _dangling(graph: Graph) -> Iterator[str]:
-    references = {reference for node in graph.graph_def.node for reference in node.input}
-    for signature in graph.signatures.values():
-        references.update(info.name for side in (signature.inputs, signature.outputs) for info in side.values())
-    yield from sorted({name for name in map(node_name, references) if name and name not in graph.nodes})
-    for name, function in graph.functions.items():
-        defined = {node.name for node in function.node_def} | {arg.name for arg in function.signature.input_arg}
-        used = {reference for node in function.node_def for reference in node.input} | set(function.ret.values())
-        yield from sorted(f"{missing} in {name}" for missing in set(map(node_name, used)) - defined)
-
-
 def check_references(artifact: Artifact) -> Iterator[Fault]:
-    if missing := list(dict.fromkeys(name for graph in artifact.graphs for name in _dangling(graph))):
-        cause = f"refers to {wording.counted(len(missing), 'node')} that it does not have: {wording.listed(missing)}"
-        yield Fault("dangling-reference", artifact.graphs[0].file.file.path, cause, advice=_EXPORT_AGAIN)
+    if missing := dict.fromkeys(name for graph in artifact.graphs for name in dangling_inputs(GraphIndex(graph))):
+        cause = f"has inputs that name nothing in the graph, so TensorFlow will not load it: {wording.listed(missing)}"
+        yield Fault(
+            codes.DANGLING_REFERENCE, artifact.graphs[0].file.file.path, cause, advice=codes.DANGLING_INPUT.fix or ""
+        )
 
 
-def _fingerprint(file: File) -> Message | None:
+def _fingerprint(file: File) -> FingerprintDef | None:
     try:
-        stored = message_class("FingerprintDef").FromString(file.head(impostors.HEAD_BYTES))
+        stored = FingerprintDef.FromString(file.head(impostors.HEAD_BYTES))
     except DecodeError:
         return None
     return stored if stored.ListFields() else None
@@ -77,7 +70,7 @@ def check_fingerprint(artifact: Artifact, damaged_paths: set[str]) -> tuple[list
     if part is None or part.path in damaged_paths:
         return [], False
     if (stored := _fingerprint(part.file)) is None:
-        return [Fault("malformed", part.path, "is not a fingerprint", advice=f"Delete {FINGERPRINT}.")], False
+        return [Fault(codes.MALFORMED, part.path, "is not a fingerprint", advice=f"Delete {FINGERPRINT}.")], False
     faults, has_checked_graph = [], False
     for other in artifact.parts:
         if other.path in damaged_paths or other.error or other.size > MAX_HASHED_BYTES:
@@ -94,7 +87,7 @@ def check_fingerprint(artifact: Artifact, damaged_paths: set[str]) -> tuple[list
         if not is_same:
             advice = f"Get a fresh copy. If the change was meant, delete {FINGERPRINT}: TensorFlow loads without it."
             cause = f"does not match {FINGERPRINT}: it {what}"
-            faults.append(Fault("fingerprint-mismatch", other.path, cause, advice=advice))
+            faults.append(Fault(codes.FINGERPRINT_MISMATCH, other.path, cause, advice=advice))
     return faults, has_checked_graph
 
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from ckptscope.model.graph import FORWARDING_OPS, VARIABLE_OPS, Graph, data_inputs
+from ckptscope.model.graph import FORWARDING_OPS, VARIABLE_OPS, Graph, data_inputs, origin_name
 from ckptscope.model.saver import saved_entries
 
 _APPLY = re.compile(r"(Resource)?(Sparse)?Apply")
@@ -62,7 +62,7 @@ def gather_evidence(graph: Graph) -> Evidence:
         evidence.trained.add(key(weight.name))
         for reference in inputs[1:]:
             if (source := graph.origin(reference)) is not None and source.op in VARIABLE_OPS:
-                if graph.origin(reference, FORWARDING_OPS).name == source.name:  # type: ignore[union-attr]
+                if origin_name(graph.nodes, reference, FORWARDING_OPS) == source.name:
                     evidence.slots[key(source.name)] = key(weight.name), node.op
                 else:
                     evidence.settings[key(source.name)] = node.op

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ckptscope
-from ckptscope.analyzers.compat.pins import parse_device, pinned_nodes
+from ckptscope.graphs.devices import parse_device, pinned_nodes
 from tests.compat_builders import FLOAT, attr, blockers, node, write_graph
 from tests.support import CASES, COMPAT, codes, copy_checkpoint
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import ckptscope
-from ckptscope.analyzers.diff.bodies import function_stem
 from ckptscope.errors import UnsupportedError, UsageError
 from ckptscope.formats.schema import message_class
+from ckptscope.graphs.body import function_stem
 from tests.diff_builders import PAIRS, add_node, dense_graph, node_of, places, write_pair
 from tests.support import FORMATS, SAMPLES, codes, run
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ckptscope
-from ckptscope.analyzers.graph.rules import RULES
+from ckptscope.graphs.tracing.rules import RULES
 from ckptscope.releases import newest_op
 from tests.graph_builders import FLOAT, add_call, add_constant, add_function, add_node, graph_with_input, names, written
 from tests.support import codes
@@ -39,8 +39,8 @@ def test_the_rest_is_still_measured(tmp_path, nodes, code, status):
     [
         ({"f0": ["f1"], "f1": ["f0", "f1"]}, "recursive-function", 3),
         ({"f0": ["gone"]}, "missing-function", 2),
-        ({f"f{n}": [f"f{n + 1}"] for n in range(3000)}, "calls-not-followed", 65),
-        ({f"f{n}": [f"f{n + 1}"] * 2 for n in range(50)}, "calls-not-followed", 1),
+        ({f"f{n}": [f"f{n + 1}"] for n in range(3000)} | {"f3000": []}, "calls-not-followed", 65),
+        ({f"f{n}": [f"f{n + 1}"] * 2 for n in range(50)} | {"f50": []}, "calls-not-followed", 1),
     ],
     ids=["recursive", "missing", "deep", "doubling"],
 )
@@ -73,7 +73,7 @@ def test_a_huge_constant_is_measured_but_never_filled(tmp_path):
 
 
 def test_nodes_with_countless_outputs_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("ckptscope.analyzers.graph.calls.MAX_EXTRA_OUTPUTS", 100_000)
+    monkeypatch.setattr("ckptscope.graphs.tracing.trace.MAX_EXTRA_OUTPUTS", 100_000)
     graph = graph_with_input()
     for number in range(1000):
         add_node(graph.node, f"n{number}", "Unpack", "x", num=60_000)

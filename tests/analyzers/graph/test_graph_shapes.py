@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ckptscope
-from ckptscope.analyzers.graph.rules import RULES
+from ckptscope.graphs.tracing.rules import RULES
 from ckptscope.releases import newest_op
 from tests import graph_reference
 from tests.graph_builders import add_constant, add_node, graph_with_input, written

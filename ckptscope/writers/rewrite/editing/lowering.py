@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from ckptscope.formats.schema import Message
+from ckptscope.formats.protos import NodeDef
+from ckptscope.graphs.body import OUTPUT_SHAPES
+from ckptscope.graphs.ops import attribute_value
 from ckptscope.model.graph import data_inputs, node_name
-from ckptscope.writers.rewrite.editing.scope import (
+from ckptscope.writers.rewrite.editing.body_editor import (
     FLOAT,
-    SHAPES,
     STRING,
-    Scope,
+    BodyEditor,
     control_inputs,
     delete_at,
-    setting,
     type_of,
 )
 
@@ -22,18 +22,18 @@ AVERAGE_FACTOR = "exponential_avg_factor"
 _VERSION_OF_1_14 = 38
 
 
-def _renamed(older: str, scope: Scope, node: Message) -> bool:
+def _renamed(older: str, body: BodyEditor, node: NodeDef) -> bool:
     """For an op that has the same inputs and outputs."""
     node.op = older
     return True
 
 
-def _scalar(scope: Scope, node: Message, suffix: str, value: float) -> str:
+def _scalar(body: BodyEditor, node: NodeDef, suffix: str, value: float) -> str:
     """A constant of the node's type."""
-    constant = scope.constant(node, suffix, FLOAT, value)
-    if setting(node, "T") == FLOAT:
+    constant = body.constant(node, suffix, FLOAT, value)
+    if attribute_value(node, "T") == FLOAT:
         return constant
-    return scope.compute(node, f"{suffix}_cast", "Cast", [constant], SrcT=FLOAT, DstT=type_of(node))
+    return body.compute(node, f"{suffix}_cast", "Cast", [constant], SrcT=FLOAT, DstT=type_of(node))
 
 
 def leaks_by_maximum(graph_def_version: int) -> bool:
@@ -41,67 +41,67 @@ def leaks_by_maximum(graph_def_version: int) -> bool:
     return 0 < graph_def_version <= _VERSION_OF_1_14
 
 
-def _leaky_relu(scope: Scope, node: Message) -> bool:
+def _leaky_relu(body: BodyEditor, node: NodeDef) -> bool:
     """As the writer's kernel does it."""
     features, dtype = node.input[0], type_of(node)
-    if not leaks_by_maximum(scope.graph.graph_def.versions.producer):
-        return _select_leak(scope, node, features, features)
-    result = scope.compute(node, "maximum", "Maximum", [features, _leak(scope, node, features)], T=dtype)
-    scope.forward(node, [result], [dtype])
+    if not leaks_by_maximum(body.graph.graph_def.versions.producer):
+        return _select_leak(body, node, features, features)
+    result = body.compute(node, "maximum", "Maximum", [features, _leak(body, node, features)], T=dtype)
+    body.forward(node, [result], [dtype])
     return True
 
 
-def _leaky_relu_grad(scope: Scope, node: Message) -> bool:
-    return _select_leak(scope, node, node.input[0], node.input[1])
+def _leaky_relu_grad(body: BodyEditor, node: NodeDef) -> bool:
+    return _select_leak(body, node, node.input[0], node.input[1])
 
 
-def _leak(scope: Scope, node: Message, values: str) -> str:
-    alpha = _scalar(scope, node, "alpha", float(setting(node, "alpha")))
-    return scope.compute(node, "leak", "Mul", [values, alpha], T=type_of(node))
+def _leak(body: BodyEditor, node: NodeDef, values: str) -> str:
+    alpha = _scalar(body, node, "alpha", float(attribute_value(node, "alpha")))
+    return body.compute(node, "leak", "Mul", [values, alpha], T=type_of(node))
 
 
-def _select_leak(scope: Scope, node: Message, values: str, features: str) -> bool:
-    dtype, zero = type_of(node), _scalar(scope, node, "zero", 0.0)
-    is_positive = scope.compute(node, "is_positive", "Greater", [features, zero], T=dtype)
-    result = scope.compute(node, "select", "Select", [is_positive, values, _leak(scope, node, values)], T=dtype)
-    scope.forward(node, [result], [dtype])
+def _select_leak(body: BodyEditor, node: NodeDef, values: str, features: str) -> bool:
+    dtype, zero = type_of(node), _scalar(body, node, "zero", 0.0)
+    is_positive = body.compute(node, "is_positive", "Greater", [features, zero], T=dtype)
+    result = body.compute(node, "select", "Select", [is_positive, values, _leak(body, node, values)], T=dtype)
+    body.forward(node, [result], [dtype])
     return True
 
 
-def _batch_norm(scope: Scope, node: Message) -> bool:
+def _batch_norm(body: BodyEditor, node: NodeDef) -> bool:
     """The sixth output is scratch space that only the gradient takes, and the older gradient does without."""
-    if setting(node, "data_format") not in ("NHWC", "NCHW"):
+    if attribute_value(node, "data_format") not in ("NHWC", "NCHW"):
         return False
-    scope.redirect(scope.output(node, 5), scope.output(node, 4))
+    body.redirect(body.output(node, 5), body.output(node, 4))
     node.op = "FusedBatchNormV2"
-    if SHAPES in node.attr:
-        delete_at(node.attr[SHAPES].list.shape, [5])
+    if OUTPUT_SHAPES in node.attr:
+        delete_at(node.attr[OUTPUT_SHAPES].list.shape, [5])
     return True
 
 
-def _batch_norm_grad(scope: Scope, node: Message) -> bool:
-    if setting(node, "data_format") not in ("NHWC", "NCHW"):
+def _batch_norm_grad(body: BodyEditor, node: NodeDef) -> bool:
+    if attribute_value(node, "data_format") not in ("NHWC", "NCHW"):
         return False
-    before = [scope.output(node, index) for index in range(5)]
+    before = [body.output(node, index) for index in range(5)]
     node.op = "FusedBatchNormGradV2"
     delete_at(node.input, [5])
     for index, old in enumerate(before):
-        scope.redirect(old, scope.output(node, index))
+        body.redirect(old, body.output(node, index))
     return True
 
 
-def _no_op(scope: Scope, node: Message) -> bool:
+def _no_op(body: BodyEditor, node: NodeDef) -> bool:
     """A hint about copying. It has no output, but others wait for it."""
-    waits = [f"^{node_name(reference)}" for reference in data_inputs(node) if node_name(reference) in scope.nodes]
+    waits = [f"^{node_name(reference)}" for reference in data_inputs(node) if node_name(reference) in body.nodes]
     node.input[:] = dict.fromkeys([*waits, *control_inputs(node)])
     node.op = "NoOp"
     node.ClearField("attr")
     return True
 
 
-def _with_patterns(older: str, names: tuple[str, ...], scope: Scope, node: Message) -> bool:
+def _with_patterns(older: str, names: tuple[str, ...], body: BodyEditor, node: NodeDef) -> bool:
     """The static regex ops have as attributes what the older ones take as inputs."""
-    patterns = [scope.constant(node, name, STRING, node.attr[name].s) for name in names]
+    patterns = [body.constant(node, name, STRING, node.attr[name].s) for name in names]
     node.input[:] = [*data_inputs(node), *patterns, *control_inputs(node)]
     node.op = older
     for name in names:
@@ -109,24 +109,24 @@ def _with_patterns(older: str, names: tuple[str, ...], scope: Scope, node: Messa
     return True
 
 
-def _batch_matmul_v3(scope: Scope, node: Message) -> bool:
-    if not setting(node, "Ta") == setting(node, "Tb") == setting(node, "Tout"):
+def _batch_matmul_v3(body: BodyEditor, node: NodeDef) -> bool:
+    if not attribute_value(node, "Ta") == attribute_value(node, "Tb") == attribute_value(node, "Tout"):
         return False
     node.attr["T"].CopyFrom(node.attr["Tout"])
     for name in ("Ta", "Tb", "Tout"):
         node.attr.pop(name, None)
-    return _renamed("BatchMatMulV2", scope, node)
+    return _renamed("BatchMatMulV2", body, node)
 
 
-def _without_broadcast(older: str, ignored_axes: int, scope: Scope, node: Message) -> bool:
+def _without_broadcast(older: str, ignored_axes: int, body: BodyEditor, node: NodeDef) -> bool:
     """Applies where the stored shapes prove that nothing is broadcast."""
-    shapes = [scope.stored_shape(reference) for reference in data_inputs(node)]
+    shapes = [body.stored_shape(reference) for reference in data_inputs(node)]
     compared = [shape[: len(shape) - ignored_axes] for shape in shapes if shape is not None]
-    is_alike = len(compared) == len(shapes) and all(shape == compared[0] and -1 not in shape for shape in compared)
-    return is_alike and _renamed(older, scope, node)
+    is_alike = len(compared) == len(shapes) and all(shape == compared[0] and None not in shape for shape in compared)
+    return is_alike and _renamed(older, body, node)
 
 
-LOWERINGS: dict[str, Callable[[Scope, Message], bool]] = {
+LOWERINGS: dict[str, Callable[[BodyEditor, NodeDef], bool]] = {
     "AddV2": partial(_renamed, "Add"),
     "BatchMatMulV2": partial(_without_broadcast, "BatchMatMul", 2),
     "BatchMatMulV3": _batch_matmul_v3,
@@ -141,19 +141,19 @@ LOWERINGS: dict[str, Callable[[Scope, Message], bool]] = {
 }
 
 
-def unfuse_average(scope: Scope, node: Message) -> None:
+def unfuse_average(body: BodyEditor, node: NodeDef) -> None:
     """In training, a newer batch norm also updates the moving statistics. An older one gives those of the batch."""
-    factor = float(setting(node, AVERAGE_FACTOR))
+    factor = float(attribute_value(node, AVERAGE_FACTOR))
     del node.attr[AVERAGE_FACTOR]
-    if not setting(node, "is_training") or factor == 1:
+    if not attribute_value(node, "is_training") or factor == 1:
         return
-    inner = scope.clone(node, "batch")
-    inner.input[3] = inner.input[4] = scope.constant(node, "empty", FLOAT, [])
+    inner = body.clone(node, "batch")
+    inner.input[3] = inner.input[4] = body.constant(node, "empty", FLOAT, [])
     count = 6 if node.op == "FusedBatchNormV3" else 5
-    values = [scope.output(inner, index) for index in range(count)]
-    share, rest = scope.constant(node, "factor", FLOAT, factor), scope.constant(node, "rest", FLOAT, 1 - factor)
+    values = [body.output(inner, index) for index in range(count)]
+    share, rest = body.constant(node, "factor", FLOAT, factor), body.constant(node, "rest", FLOAT, 1 - factor)
     for index in (1, 2):
-        old = scope.compute(node, "old", "Mul", [node.input[index + 2], rest], T=FLOAT)
-        new = scope.compute(node, "new", "Mul", [values[index], share], T=FLOAT)
-        values[index] = scope.compute(node, "average", "Add", [old, new], T=FLOAT)
-    scope.forward(node, values, [type_of(node), *[FLOAT] * (count - 1)])
+        old = body.compute(node, "old", "Mul", [node.input[index + 2], rest], T=FLOAT)
+        new = body.compute(node, "new", "Mul", [values[index], share], T=FLOAT)
+        values[index] = body.compute(node, "average", "Add", [old, new], T=FLOAT)
+    body.forward(node, values, [type_of(node), *[FLOAT] * (count - 1)])

@@ -4,85 +4,99 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Set
 
-from ckptscope.formats.schema import Message
+from ckptscope.formats.protos import NodeDef
+from ckptscope.graphs.body import OUTPUT_SHAPES
+from ckptscope.graphs.ops import ARGUMENT, ASSIGN_OPS
 from ckptscope.model.graph import READING_OPS, VARIABLE_OPS, Graph, attribute, data_inputs, node_name
 from ckptscope.model.object_graph import OBJECT_GRAPH_KEY
-from ckptscope.writers.rewrite.editing.pruning import ASSIGN_OPS, remove_nodes
-from ckptscope.writers.rewrite.editing.scope import SHAPES, STRING, Scope, delete_at, fill_constant, keep_only, scopes
+from ckptscope.model.saver import SAVE_OPS
+from ckptscope.model.traversal import reachable
+from ckptscope.writers.rewrite.editing.body_editor import (
+    STRING,
+    BodyEditor,
+    body_editors,
+    delete_at,
+    fill_constant,
+    keep_only,
+)
+from ckptscope.writers.rewrite.editing.pruning import remove_nodes
 
-# With the number of inputs before the tensors: the prefix, the keys and, mostly, the slice specs.
-_SAVE_OPS = {"SaveV2": 3, "SaveSlices": 3, "Save": 2}
 _V1_RESTORE_OPS = ("Restore", "RestoreSlice")
 _RESTORE_OPS = ("RestoreV2", *_V1_RESTORE_OPS)
 _PLUMBING = READING_OPS | {"DisableCopyOnRead"}
 
 
 class _Ops:
-    """The save and restore ops of one scope."""
+    """The save and restore ops of one body."""
 
-    def __init__(self, scope: Scope) -> None:
-        self.scope = scope
-        self.all = [node for node in scope.with_op(*_SAVE_OPS, *_RESTORE_OPS) if len(data_inputs(node)) > 1]
-        self.consumers = scope.consumers() if self.all else {}
+    def __init__(self, body: BodyEditor) -> None:
+        self.body = body
+        self.all = [node for node in body.with_op(*SAVE_OPS, *_RESTORE_OPS) if len(data_inputs(node)) > 1]
+        self.consumers = body.wiring.consumers(controls=True) if self.all else {}
 
-    def strings(self, op: Message, position: int) -> list[str]:
+    def users(self, reference: str) -> list[NodeDef]:
+        """The nodes that take the data of this one, or wait for it."""
+        found = (user for node in self.body.wiring.named([node_name(reference)]) for user in self.consumers[node])
+        return [user.proto for user in dict.fromkeys(found)]
+
+    def strings(self, op: NodeDef, position: int) -> list[str]:
         """One for each tensor; none where the input is not a constant."""
         inputs = data_inputs(op)
-        source = self.scope.nodes.get(self.scope.trace(inputs[position], ["Identity"])) if inputs[position:] else None
-        tensor = self.scope.graph.constant(source) if source is not None else None
+        source = self.body.nodes.get(self.body.trace(inputs[position], ["Identity"])) if inputs[position:] else None
+        tensor = self.body.graph.constant(source) if source is not None else None
         if tensor is None or tensor.dtype != "string":
             return []
         return [text.decode("utf-8", "surrogateescape") for text in tensor.strings()]
 
-    def set_strings(self, op: Message, position: int, texts: list[str]) -> None:
+    def set_strings(self, op: NodeDef, position: int, texts: list[str]) -> None:
         values = [text.encode("utf-8", "surrogateescape") for text in texts]
         stored = values[0] if op.op in _V1_RESTORE_OPS else values
-        source = self.scope.nodes[node_name(op.input[position])]
-        if source.op == "Const" and len(self.consumers.get(source.name, ())) == 1:
+        source = self.body.nodes[node_name(op.input[position])]
+        if source.op == "Const" and len(self.users(source.name)) == 1:
             fill_constant(source, STRING, stored)
         else:
-            op.input[position] = self.scope.constant(op, "keys", STRING, stored)
+            op.input[position] = self.body.constant(op, "keys", STRING, stored)
 
-    def leave_out(self, op: Message, positions: set[int]) -> None:
+    def leave_out(self, op: NodeDef, positions: set[int]) -> None:
         """Shortens the lists that have an item for each tensor."""
-        for position in range(1, _SAVE_OPS.get(op.op, 3)):
+        for position in range(1, SAVE_OPS.get(op.op, 3)):
             if texts := self.strings(op, position):
                 self.set_strings(op, position, [text for n, text in enumerate(texts) if n not in positions])
         delete_at(op.attr["dtypes" if op.op.endswith("V2") else "T"].list.type, positions)
-        if op.op in _SAVE_OPS:
-            delete_at(op.input, (_SAVE_OPS[op.op] + position for position in positions))
-        elif SHAPES in op.attr:
-            delete_at(op.attr[SHAPES].list.shape, positions)
+        if op.op in SAVE_OPS:
+            delete_at(op.input, (SAVE_OPS[op.op] + position for position in positions))
+        elif OUTPUT_SHAPES in op.attr:
+            delete_at(op.attr[OUTPUT_SHAPES].list.shape, positions)
 
 
-def _saver_scopes(graph: Graph) -> Iterator[_Ops]:
-    return (ops for ops in map(_Ops, scopes(graph)) if ops.all)
+def _saver_bodies(graph: Graph) -> Iterator[_Ops]:
+    return (ops for ops in map(_Ops, body_editors(graph)) if ops.all)
 
 
 def restored_keys(graph: Graph) -> set[str]:
     return {
-        key for ops in _saver_scopes(graph) for op in ops.all if op.op in _RESTORE_OPS for key in ops.strings(op, 1)
+        key for ops in _saver_bodies(graph) for op in ops.all if op.op in _RESTORE_OPS for key in ops.strings(op, 1)
     }
 
 
 def rename_keys(graph: Graph, renames: Mapping[str, str]) -> list[str]:
     """Returns the ops that changed."""
     changed = []
-    for ops in _saver_scopes(graph):
+    for ops in _saver_bodies(graph):
         for op, keys in [(op, ops.strings(op, 1)) for op in ops.all]:
             if not renames.keys().isdisjoint(keys):
                 ops.set_strings(op, 1, [renames.get(key, key) for key in keys])
-                changed.append(ops.scope.label(op.name))
+                changed.append(ops.body.label(op.name))
     return changed
 
 
 def restore_from_bundles(graph: Graph) -> list[str]:
     """Replaces the restore ops that read V1 files only. Returns them."""
-    ops, changed = _Ops(Scope(graph, None)), []
+    ops, changed = _Ops(BodyEditor(graph, None)), []
     for op in ops.all:
         if op.op in _V1_RESTORE_OPS and "dt" in op.attr and (keys := ops.strings(op, 1)):
             specs = ops.strings(op, 2) or [""]
-            op.input[:] = [op.input[0], op.input[1], ops.scope.constant(op, "slices", STRING, [specs[0].encode()])]
+            op.input[:] = [op.input[0], op.input[1], ops.body.constant(op, "slices", STRING, [specs[0].encode()])]
             op.op = "RestoreV2"
             ops.set_strings(op, 1, keys)
             op.attr["dtypes"].list.type.append(op.attr["dt"].type)
@@ -92,23 +106,22 @@ def restore_from_bundles(graph: Graph) -> list[str]:
     return changed
 
 
-def _callers(top: Scope, function: Message) -> list[Message]:
-    name = function.signature.name
+def _callers(top: BodyEditor, name: str | None) -> list[NodeDef]:
     return [node for node in top.nodes.values() if "f" in node.attr and node.attr["f"].func.name == name]
 
 
 def replace_object_graph(graph: Graph, serialized: bytes) -> None:
     """The saver writes the object graph from a constant."""
-    top = Scope(graph, None)
-    for ops in _saver_scopes(graph):
-        scope = ops.scope
-        for op in scope.with_op("SaveV2"):
+    top = BodyEditor(graph, None)
+    for ops in _saver_bodies(graph):
+        body = ops.body
+        for op in body.with_op("SaveV2"):
             for key, value in zip(ops.strings(op, 1), data_inputs(op)[3:], strict=False):
                 if key != OBJECT_GRAPH_KEY:
                     continue
-                sources = [scope.nodes.get(name := scope.trace(value, READING_OPS))]
-                if name in scope.arguments:
-                    passed = (call.input[scope.arguments.index(name) :][:1] for call in _callers(top, scope.function))
+                sources = [body.nodes.get(name := body.trace(value, READING_OPS))]
+                if name in body.arguments:
+                    passed = (call.input[body.arguments.index(name) :][:1] for call in _callers(top, body.function))
                     sources = [top.nodes.get(top.trace(one[0], READING_OPS)) for one in passed if one]
                 for source in sources:
                     if source is not None and source.op == "Const":
@@ -118,70 +131,72 @@ def replace_object_graph(graph: Graph, serialized: bytes) -> None:
 def drop_keys(graph: Graph, keys: Set[str]) -> dict[str, str]:
     """Makes the savers forget `keys`. Returns the top-level variables that they stood for, each with its key."""
     held: dict[str, str] = {}
-    for ops in list(_saver_scopes(graph)):
-        scope, sources = ops.scope, {}
+    for ops in list(_saver_bodies(graph)):
+        body, sources = ops.body, {}
         doomed: set[str] = set()
-        with scope.editing():
+        with body.editing():
             for op, stored in [(op, ops.strings(op, 1)) for op in ops.all]:
                 if gone := {position: key for position, key in enumerate(stored) if key in keys}:
-                    unsave = _unsave if op.op in _SAVE_OPS else _unrestore
+                    unsave = _unsave if op.op in SAVE_OPS else _unrestore
                     sources.update(unsave(ops, op, gone, len(stored), doomed))
                     if len(gone) == len(stored):
                         doomed.add(op.name)
-                        doomed.update(n for n in map(node_name, op.input[1:3]) if len(ops.consumers[n]) == 1)
+                        doomed.update(n for n in map(node_name, op.input[1:3]) if len(ops.users(n)) == 1)
                         doomed.difference_update(sources)
                     else:
                         ops.leave_out(op, set(gone))
         if doomed:
-            remove_nodes(scope, doomed)
-        held.update(sources if scope.function is None else _drop_arguments(scope, sources))
+            remove_nodes(body, doomed)
+        held.update(sources if body.function is None else _drop_arguments(body, sources))
     variables = {node.name for node in graph.graph_def.node if node.op in VARIABLE_OPS}
     return {name: key for name, key in held.items() if name in variables}
 
 
-def _unsave(ops: _Ops, op: Message, gone: dict[int, str], count: int, doomed: set[str]) -> dict[str, str]:
+def _unsave(ops: _Ops, op: NodeDef, gone: dict[int, str], count: int, doomed: set[str]) -> dict[str, str]:
     if len(gone) == count:
         # The shard will not be written, so the op that merges the shards must not look for it.
-        for pack in ops.consumers[node_name(op.input[0])]:
+        for pack in ops.users(op.input[0]):
             if pack.op == "Pack" and len(data_inputs(pack)) > 1:
-                keep_only(pack.input, str(op.input[0]).__ne__)
+                keep_only(pack.input, op.input[0].__ne__)
                 pack.attr["N"].i = len(data_inputs(pack))
-                pack.attr.pop(SHAPES, None)
-    values = data_inputs(op)[_SAVE_OPS[op.op] :]
-    return {ops.scope.trace(values[n], READING_OPS): key for n, key in gone.items() if n < len(values)}
+                pack.attr.pop(OUTPUT_SHAPES, None)
+    values = data_inputs(op)[SAVE_OPS[op.op] :]
+    return {ops.body.trace(values[n], READING_OPS): key for n, key in gone.items() if n < len(values)}
 
 
-def _unrestore(ops: _Ops, op: Message, gone: dict[int, str], count: int, doomed: set[str]) -> dict[str, str]:
-    scope, sources = ops.scope, {}
-    outputs = {scope.output(op, position): position for position in range(count)}
+def _unrestore(ops: _Ops, op: NodeDef, gone: dict[int, str], count: int, doomed: set[str]) -> dict[str, str]:
+    body, sources = ops.body, {}
+    outputs = {body.output(op, position): position for position in range(count)}
     outputs[op.name + ":0"] = 0
-    for user in ops.consumers.get(op.name, ()):
+    for user in ops.users(op.name):
         for key in [gone[outputs[reference]] for reference in user.input if outputs.get(reference) in gone]:
-            chain = scope.data_closure([user.name], ops.consumers)
-            doomed |= chain
-            assigns = (node for node in map(scope.nodes.__getitem__, chain) if node.op in ASSIGN_OPS)
-            sources.update({scope.trace(assign.input[0], READING_OPS): key for assign in assigns})
+            chain = reachable(
+                [body.wiring.by_name[user.name]], lambda node: [n for n in ops.consumers[node] if node in n.inputs]
+            )
+            doomed.update(node.name for node in chain)
+            assigns = (node.proto for node in chain if node.op in ASSIGN_OPS and node.inputs)
+            sources.update({body.trace(assign.input[0], READING_OPS): key for assign in assigns})
     for new, old in enumerate(position for position in range(count) if position not in gone):
-        scope.redirect(scope.output(op, old), scope.output(op, new))
+        body.redirect(body.output(op, old), body.output(op, new))
     return sources
 
 
-def _drop_arguments(scope: Scope, sources: dict[str, str]) -> dict[str, str]:
+def _drop_arguments(body: BodyEditor, sources: dict[str, str]) -> dict[str, str]:
     """Takes the arguments that are now idle out of a function and its calls. Returns what the calls passed."""
-    function, consumers = scope.function, scope.consumers()
+    function, wiring = body.function_def, BodyEditor(body.graph, body.function_def, body.definitions).wiring
     assert function is not None
-    returned = set(map(node_name, function.ret.values()))
-    idle, doomed = {}, set()
-    for position, name in enumerate(scope.arguments):
-        chain = scope.data_closure([name], consumers) if name in sources else None
-        if chain and returned.isdisjoint(chain) and all(scope.nodes[n].op in _PLUMBING for n in chain - {name}):
-            idle[position] = sources[name]
-            doomed |= chain
-    top = Scope(scope.graph, None)
-    if not idle or not (calls := _callers(top, function)):
+    idle, doomed, consumers = {}, set[str](), wiring.consumers()
+    for argument in wiring.with_op([ARGUMENT]):
+        if argument.name in sources:
+            chain = reachable([argument], consumers.__getitem__)
+            if all(node.op in _PLUMBING for node in chain - {argument}):
+                idle[argument.number] = sources[argument.name]
+                doomed.update(node.name for node in chain)
+    top = BodyEditor(body.graph, None)
+    if not idle or not (calls := _callers(top, body.function)):
         return {}
-    scope.remove(doomed)
-    places = {old: new for new, old in enumerate(n for n in range(len(scope.arguments)) if n not in idle)}
+    body.remove(doomed)
+    places = {old: new for new, old in enumerate(n for n in range(len(body.arguments)) if n not in idle)}
     delete_at(function.signature.input_arg, idle)
     if "_input_shapes" in function.attr:
         delete_at(function.attr["_input_shapes"].list.shape, idle)

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from ckptscope.analyzers.compat.keras_config import mentions
+from ckptscope.findings import codes
 from ckptscope.model import wording
 from ckptscope.model.graph import Graph
 from ckptscope.releases import tensorflow_releases
 from ckptscope.writers.rewrite import judging
 from ckptscope.writers.rewrite.draft import Draft, Refusal
 from ckptscope.writers.rewrite.editing import layout
+from ckptscope.writers.rewrite.editing.body_editor import body_editors
 from ckptscope.writers.rewrite.editing.nccl import replace_nccl
 from ckptscope.writers.rewrite.editing.pruning import Pruner
-from ckptscope.writers.rewrite.editing.scope import scopes
 from ckptscope.writers.rewrite.steps.devices import remove_pins
 
 _REBUILD = "Build the model from code with layers that run on a CPU, load the weights into it, and export that."
@@ -33,11 +34,13 @@ def run_on_cpu(draft: Draft) -> None:
         return
     found = judging.blockers(draft, tensorflow_releases()[-1])
     stuck = [
-        b for b in found if b.answer == "no" and b.code in ("no-cpu-kernel", "channels-first") and not b.first_release
+        b
+        for b in found
+        if b.answer == "no" and b.code in (codes.NO_CPU_KERNEL, codes.CHANNELS_FIRST) and not b.first_release
     ]
     if stuck:
         fix = _REBUILD_RECURRENT if any("RNN" in (blocker.op or "") for blocker in stuck) else _REBUILD
-        raise Refusal("no-cpu-form", f"No CPU form exists. {judging.told(stuck)}", judging.subjects(stuck), fix)
+        raise Refusal(codes.NO_CPU_FORM, f"No CPU form exists. {judging.told(stuck)}", judging.subjects(stuck), fix)
 
 
 def _check_layers(draft: Draft) -> None:
@@ -51,22 +54,22 @@ def _check_layers(draft: Draft) -> None:
     message = f"Keras builds {wording.listed(layers)} with channels_first, which a CPU runs only with oneDNN or XLA."
     if layers and draft.is_keras_file:
         fix = "Export it as a SavedModel where it runs, and use --cpu on that."
-        raise Refusal("no-cpu-form", message, layers, fix)
+        raise Refusal(codes.NO_CPU_FORM, message, layers, fix)
     if layers:
         fix = "Load the copy with tf.saved_model.load, which runs the converted graph."
-        draft.tell("keras-layers-unchanged", "warning", message, layers, fix)
+        draft.tell(codes.KERAS_LAYERS_UNCHANGED, "warning", message, layers, fix)
 
 
 def _replace_ops(draft: Draft, graph: Graph) -> None:
     converted, replaced = [], []
-    for scope in scopes(graph):
-        with scope.editing():
-            replaced += replace_nccl(scope)
-        with scope.editing():
-            for node in list(scope.nodes.values()):
+    for body in body_editors(graph):
+        with body.editing():
+            replaced += replace_nccl(body)
+        with body.editing():
+            for node in list(body.nodes.values()):
                 if layout.is_channels_first(node) and layout.has_channels_last_form(node):
-                    layout.to_channels_last(scope, node)
-                    converted.append(scope.label(node.name))
+                    layout.to_channels_last(body, node)
+                    converted.append(body.label(node.name))
     what = wording.counted(len(converted), "channels-first op")
     draft.record_graph_edit("cpu", f"Run {what} in NHWC, between transposes.", converted)
     what = wording.counted(len(replaced), "Nccl op")
@@ -92,7 +95,7 @@ def _prune(draft: Draft, graph: Graph) -> None:
         needed = [node for node in stuck if is_needed([node.name])]
         named = wording.listed((f"{node.name} ({node.op})" for node in needed), 5)
         fix = _REBUILD_RECURRENT if any("RNN" in node.op for node in needed) else _REBUILD
-        raise Refusal("no-cpu-form", f"No CPU form exists of {named}.", (node.name for node in needed), fix)
+        raise Refusal(codes.NO_CPU_FORM, f"No CPU form exists of {named}.", (node.name for node in needed), fix)
     removed = sorted(pruner.remove(pruner.dependents(node.name for node in stuck)))
     what = wording.counted(len(stuck), "GPU-only op")
     draft.record_graph_edit("cpu", f"Remove {what} that no signature needs, with all that depends on them.", removed)

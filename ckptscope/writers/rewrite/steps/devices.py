@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from ckptscope.analyzers.compat.pins import parse_device
 from ckptscope.errors import UsageError
-from ckptscope.formats.schema import Message
+from ckptscope.formats.protos import NodeDef, SavedResource, SavedVariable
+from ckptscope.graphs.devices import parse_device
 from ckptscope.model import wording
 from ckptscope.writers.rewrite.draft import Draft
 
@@ -20,14 +20,18 @@ _PART = re.compile(
 )
 
 
-def _pinned(draft: Draft) -> Iterator[tuple[str, Message]]:
+def _pinned(draft: Draft) -> Iterator[tuple[str, NodeDef | SavedResource | SavedVariable]]:
     """All that has a device, with its name. A SavedModel's objects have pins of their own."""
     for graph in draft.graphs:
         for function, node in graph.iter_nodes():
             if node.device:
                 yield f"{node.name}@{function}" if function else node.name, node
         for number, saved in enumerate(graph.meta.object_graph_def.nodes if graph.meta else ()):
-            holders = [saved.resource, saved.variable, *saved.variable.experimental_distributed_variable_components]
+            holders: list[SavedResource | SavedVariable] = [
+                saved.resource,
+                saved.variable,
+                *saved.variable.experimental_distributed_variable_components,
+            ]
             yield from ((getattr(held, "name", "") or f"object {number}", held) for held in holders if held.device)
 
 

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from ckptscope.formats.schema import Message
+from ckptscope.findings import codes
+from ckptscope.formats.protos import NodeDef, TensorProto
+from ckptscope.graphs.ops import ASSIGN_OPS, SHAPE_OPS
+from ckptscope.graphs.wiring import Node
 from ckptscope.model import wording
-from ckptscope.model.graph import FORWARDING_OPS, Graph, data_inputs, node_name
+from ckptscope.model.graph import FORWARDING_OPS, Graph
 from ckptscope.model.saver import saved_entries
+from ckptscope.model.traversal import reachable
 from ckptscope.writers.rewrite.draft import Draft
-from ckptscope.writers.rewrite.editing.pruning import ASSIGN_OPS, Pruner
+from ckptscope.writers.rewrite.editing.pruning import Pruner
 
 LARGE_BYTES = 1024
 _PASSING_OPS = frozenset({"Identity", "Cast", "Reshape", "Transpose", "Switch", "Merge", "Slice", "StridedSlice"})
-_SHAPE_OPS = frozenset({"Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike"})
 
 
 def drop_initializers(draft: Draft) -> None:
@@ -23,7 +26,7 @@ def drop_initializers(draft: Draft) -> None:
             for entry in saved_entries(graph)
             if entry.variable is not None and (entry.key in draft.tensors or not draft.artifact.tensors)
         }
-        for node in pruner.scope.with_op("Const"):
+        for node in pruner.body.with_op("Const"):
             if (stored := _stored_bytes(graph, node)) < LARGE_BYTES:
                 continue
             assigns, has_other_use = _uses(pruner, node)
@@ -37,48 +40,42 @@ def drop_initializers(draft: Draft) -> None:
     draft.record_graph_edit("drop", f"Replace {what} with zeros, which take no room.", emptied)
     if emptied:
         message = "The copy is for restoring: its initializers now give zeros in place of the stored initial values."
-        draft.tell("initializers-zeroed", "note", message, emptied)
+        draft.tell(codes.INITIALIZERS_ZEROED, "note", message, emptied)
     if kept:
         message = f"No restore replaces {wording.listed(kept)}, or other ops use the values too, so they stay."
-        draft.tell("initializer-kept", "warning", message, kept)
+        draft.tell(codes.INITIALIZER_KEPT, "warning", message, kept)
 
 
-def _stored_bytes(graph: Graph, node: Message) -> int:
+def _stored_bytes(graph: Graph, node: NodeDef) -> int:
     if graph.constant(node) is None:
         return 0
     tensor = node.attr["value"].tensor
     held = graph.file.held_content(tensor)
-    return held.size if held else int(tensor.ByteSize())
+    return held.size if held else tensor.ByteSize()
 
 
-def _uses(pruner: Pruner, constant: Message) -> tuple[list[Message], bool]:
+def _uses(pruner: Pruner, constant: NodeDef) -> tuple[list[Node], bool]:
     """The assignments that a constant's values end in, and whether they end anywhere else too."""
-    assigns, has_other_use = [], False
-    seen, pending = {constant.name}, [constant.name]
-    while pending:
-        name = pending.pop()
-        has_other_use |= name in pruner.served
-        for user in pruner.consumers.get(name, ()):
-            sources = [node_name(reference) for reference in data_inputs(user)]
-            if user.name in seen or name not in sources or user.op in _SHAPE_OPS:
-                continue
-            seen.add(user.name)
-            if user.op in ASSIGN_OPS:
-                assigns.append(user)
-            elif user.op in _PASSING_OPS and (user.op == "Merge" or name not in sources[1:]):
-                pending.append(user.name)
-            else:
-                has_other_use = True
-    return assigns, has_other_use
+
+    def users(node: Node) -> list[Node]:
+        return [user for user in pruner.consumers[node] if node in user.inputs and user.op not in SHAPE_OPS]
+
+    def passing(node: Node) -> list[Node]:
+        return [n for n in users(node) if n.op in _PASSING_OPS and (n.op == "Merge" or node not in n.inputs[1:])]
+
+    copies = reachable([pruner.body.wiring.by_name[constant.name]], passing)
+    ends = {user for node in copies for user in set(users(node)).difference(passing(node))}
+    assigns = [end for end in ends if end.op in ASSIGN_OPS]
+    return assigns, len(assigns) < len(ends) or any(node.name in pruner.served for node in copies)
 
 
-def _is_overwritten(pruner: Pruner, assign: Message, restored: set[str]) -> bool:
-    runs_once = assign.name in pruner.initializers or not pruner.consumers.get(assign.name)
-    is_restored = pruner.scope.trace(assign.input[0], FORWARDING_OPS) in restored
+def _is_overwritten(pruner: Pruner, assign: Node, restored: set[str]) -> bool:
+    runs_once = assign.name in pruner.initializers or not pruner.consumers[assign]
+    is_restored = assign.inputs[0].origin(FORWARDING_OPS).name in restored
     return runs_once and is_restored and not pruner.serving_loss(pruner.dependents([assign.name]))
 
 
-def _empty(tensor: Message) -> None:
+def _empty(tensor: TensorProto) -> None:
     """A TensorProto with a shape and no values stands for zeros."""
     for field, _ in tensor.ListFields():
         if field.name not in ("dtype", "tensor_shape"):

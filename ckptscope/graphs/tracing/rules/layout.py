@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ckptscope.analyzers.graph import shapes
-from ckptscope.analyzers.graph.rules.table import (
+from ckptscope.formats.dtypes import Shape, item_size
+from ckptscope.graphs import shapes
+from ckptscope.graphs.shapes import ConflictError, MaybeShape
+from ckptscope.graphs.tracing.rules.table import (
     Each,
     Outcome,
     Outcomes,
@@ -19,12 +21,8 @@ from ckptscope.analyzers.graph.rules.table import (
     rearranged,
     rule,
 )
-from ckptscope.analyzers.graph.shapes import ConflictError, MaybeShape
-from ckptscope.analyzers.graph.steps import MAX_FOLDED_ELEMENTS, Step, Value
-from ckptscope.formats.dtypes import Shape, item_size
+from ckptscope.graphs.tracing.steps import MAX_FOLDED_ELEMENTS, Step, Value
 from ckptscope.model.wording import shape_text
-
-SHAPE_OPS = frozenset({"Shape", "ShapeN", "Size", "Rank", "VariableShape", "ZerosLike", "OnesLike"})
 
 
 def _as_tensor(shape: MaybeShape) -> Outcome:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ckptscope.analyzers.graph import shapes
-from ckptscope.analyzers.graph.rules.table import Outcome, Outcomes, content, fixed, like, rule, shape_input
-from ckptscope.analyzers.graph.steps import Step
+from ckptscope.graphs import shapes
+from ckptscope.graphs.tracing.rules.table import Outcome, Outcomes, content, fixed, like, rule, shape_input
+from ckptscope.graphs.tracing.steps import Step
 
 rule(
     "AsString StringToNumber StringToHashBucket StringToHashBucketFast StringToHashBucketStrong StringLower "

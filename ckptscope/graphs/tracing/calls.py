@@ -3,29 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ckptscope.analyzers.graph import shapes
-from ckptscope.analyzers.graph.evaluation import assign
-from ckptscope.analyzers.graph.loops import count_trips, settle_sequences
-from ckptscope.analyzers.graph.steps import BRANCH_RESULT, LOOP_VARIABLE, Loop, Place, Step, Value
-from ckptscope.analyzers.graph.wiring import MISSING, Wiring
-from ckptscope.errors import LimitError
-
-if TYPE_CHECKING:
-    from ckptscope.analyzers.graph.tracing import Trace, Trouble
+from ckptscope.graphs import shapes
+from ckptscope.graphs.body import Body
+from ckptscope.graphs.index import GraphIndex
+from ckptscope.graphs.ops import BRANCH_OPS, LOOP_OPS, PLAIN_CALL_OPS
+from ckptscope.graphs.tracing.evaluation import assign
+from ckptscope.graphs.tracing.loops import count_trips, settle_sequences
+from ckptscope.graphs.tracing.steps import BRANCH_RESULT, LOOP_VARIABLE, Loop, Place, Step, Value
 
 MAX_CALL_DEPTH = 64
 # Each call inlines its function's nodes again, and so does each pass over a loop's body.
 MAX_INLINED_NODES, INLINED_FOR_EACH_STORED = 100_000, 4
-MAX_EXTRA_OUTPUTS = 1_000_000
-_PLAIN_CALLS = {"PartitionedCall": "f", "StatefulPartitionedCall": "f", "TPUPartitionedCall": "f", "BatchFunction": "f"}
-_BRANCH_OPS = frozenset({"If", "StatelessIf", "Case", "StatelessCase"})
-_LOOP_OPS = frozenset({"While", "StatelessWhile"})
-CALL_OPS = frozenset(_PLAIN_CALLS) | _BRANCH_OPS | _LOOP_OPS
 _UNNAMED_CALL = re.compile(r"(^|(?<=/))(Stateful)?PartitionedCall(_\d+)?/$")
 _MOST_PASSES = 8
 
@@ -35,87 +27,70 @@ class _NotFollowedError(Exception):
 
 
 class Calls:
-    def __init__(self, trace: Trace) -> None:
-        self._trace = trace
-        self._wirings: dict[str, Wiring] = {}
-        self._sizes: dict[str, int] = {}
-        stored = sum(len(function.node_def) for function in trace.graph.functions.values())
-        self._nodes_left, self._outputs_left = MAX_INLINED_NODES + INLINED_FOR_EACH_STORED * stored, MAX_EXTRA_OUTPUTS
+    """`run` adds the steps of a function's body to `steps`, and returns its results."""
 
-    def spend(self, outputs: int) -> None:
-        self._outputs_left -= outputs
-        if self._outputs_left < 0:
-            path = self._trace.graph.file.file.path
-            raise LimitError(path, f"its nodes claim more outputs than the limit of {MAX_EXTRA_OUTPUTS:,}")
+    def __init__(
+        self, index: GraphIndex, steps: list[Step], run: Callable[[Body, Place, Sequence[Value]], list[Value]]
+    ) -> None:
+        self._index, self._steps, self._run = index, steps, run
+        self.too_large: dict[str, None] = {}  # the functions that were not followed
+        self._sizes: dict[str, int] = {}
+        stored = sum(len(function.node_def) for function in index.graph.functions.values())
+        self._nodes_left = MAX_INLINED_NODES + INLINED_FOR_EACH_STORED * stored
 
     def follow(self, step: Step) -> None:
         """Replaces the step's outputs by those of its function."""
-        start = len(self._trace.steps)
+        start = len(self._steps)
         try:
-            if step.op in _LOOP_OPS:
+            if step.op in LOOP_OPS:
                 results = self._loop(step)
-            elif step.op in _BRANCH_OPS:
+            elif step.op in BRANCH_OPS:
                 results = self._branch(step)
             else:
-                function = step.attr("f") if step.op in _PLAIN_CALLS else step.op
+                function = step.attr("f") if step.op in PLAIN_CALL_OPS else step.op
                 results = self._inline(step, function, step.inputs, step.loop)
         except _NotFollowedError:
-            del self._trace.steps[start:]
+            del self._steps[start:]
             return
         step.outputs[: len(results)] = results
-        step.after = [*step.after, *(inner for inner in self._trace.steps[start:] if _has_effect(inner, step))]
+        step.after = [*step.after, *(inner for inner in self._steps[start:] if _has_effect(inner, step))]
         step.op = f"({step.op})"
-
-    def _refuse(self, trouble: Trouble, subject: str) -> _NotFollowedError:
-        self._trace.troubles[trouble][subject] = None
-        return _NotFollowedError()
 
     def _inlined_size(self, name: str, depth: int = 0) -> int:
         """Known beforehand, so that calls which double at each level are refused at once."""
-        functions = self._trace.graph.functions
+        functions = self._index.graph.functions
         if name not in self._sizes and name in functions and depth < MAX_CALL_DEPTH:
             self._sizes[name] = 0  # what a recursive call adds
             nodes = functions[name].node_def
-            called = [n.attr["f"].func.name if n.op in _PLAIN_CALLS and "f" in n.attr else n.op for n in nodes]
+            called = [n.attr["f"].func.name if n.op in PLAIN_CALL_OPS and "f" in n.attr else n.op for n in nodes]
             self._sizes[name] = len(nodes) + sum(self._inlined_size(c, depth + 1) for c in called if c in functions)
         return self._sizes.get(name, 0)
 
     def _inline(self, call: Step, name: object, arguments: Sequence[Value], loop: Loop | None) -> list[Value]:
-        trace, outer = self._trace, call.place
-        if not isinstance(name, str) or (function := trace.graph.functions.get(name)) is None:
-            raise self._refuse("missing function", str(name))
-        if name in outer.functions:
-            raise self._refuse("recursion", name)
+        outer = call.place
+        if not isinstance(name, str) or name not in self._index.graph.functions or name in outer.functions:
+            raise _NotFollowedError
         if len(outer.calls) >= MAX_CALL_DEPTH or self._inlined_size(name) > self._nodes_left:
-            raise self._refuse("too large", name)
-        if (wiring := self._wirings.get(name)) is None:
-            wiring = self._wirings[name] = Wiring.of_function(function, trace.definitions)
-        self._nodes_left -= len(wiring.nodes) + len(arguments)
-        own = call.node.name  # type: ignore[union-attr]
+            self.too_large[name] = None
+            raise _NotFollowedError
+        body, own = self._index.body(name), call.name.removeprefix(outer.prefix)
+        self._nodes_left -= len(body.stored) + len(arguments)
         # The nodes of a loop or a branch often carry its name already.
-        is_prefixed = bool(wiring.names) and wiring.names[-1].startswith(own + "/")
+        is_prefixed = bool(body.stored) and body.stored[-1].name.startswith(own + "/")
         prefix = outer.prefix if is_prefixed else _UNNAMED_CALL.sub("", call.name + "/")
-        place = Place(name, (*outer.calls, own), (*outer.functions, name), prefix, loop)
-        done = trace.run(wiring, place, arguments, wiring.order)
-        results = []
-        for output in function.signature.output_arg:
-            edge = wiring.edge(function.ret.get(output.name, ""))
-            if edge[0] == MISSING:
-                trace.troubles["dangling"][f"the result {output.name} of {name}"] = None
-            results.append(trace.fetch(edge, done, arguments, place))
-        return results
+        return self._run(body, Place(name, (*outer.calls, own), (*outer.functions, name), prefix, loop), arguments)
 
     def _joint(self, call: Step, op: str, inputs: list[Value]) -> Value:
         step = Step(call.name, op, inputs, call.place, call.loop)
         step.outputs = [Value(step, 0)]
         assign(step.outputs[0], inputs[0])
-        self._trace.steps.append(step)
+        self._steps.append(step)
         return step.outputs[0]
 
     def _branch(self, step: Step) -> list[Value]:
         names = step.attr("branches") if "Case" in step.op else [step.attr("else_branch"), step.attr("then_branch")]
         if not step.inputs or not names or not isinstance(names, list):
-            raise self._refuse("missing function", step.name)
+            raise _NotFollowedError
         selector = step.inputs[0]
         if isinstance(chosen := selector.scalar, int):
             names = [names[chosen if 0 <= chosen < len(names) else -1]]
@@ -130,7 +105,7 @@ class Calls:
         return results
 
     def _loop(self, step: Step) -> list[Value]:
-        steps, loop = self._trace.steps, Loop(step.name, step.loop)
+        steps, loop = self._steps, Loop(step.name, step.loop)
         variables = [self._joint(step, LOOP_VARIABLE, [value]) for value in step.inputs]
         start = len(steps)
         for passes_left in reversed(range(_MOST_PASSES)):

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ckptscope.analyzers.graph import shapes
-from ckptscope.analyzers.graph.rules.table import Outcomes, fixed, like, per_input, per_output, rule, shape_input
-from ckptscope.analyzers.graph.shapes import Size
-from ckptscope.analyzers.graph.steps import Step
 from ckptscope.formats.dtypes import Shape
+from ckptscope.graphs import shapes
+from ckptscope.graphs.shapes import Size
+from ckptscope.graphs.tracing.rules.table import Outcomes, fixed, like, per_input, per_output, rule, shape_input
+from ckptscope.graphs.tracing.steps import Step
 
 
 def _is_channels_first(step: Step) -> bool:

@@ -4,32 +4,24 @@ from __future__ import annotations
 
 import numpy as np
 
-from ckptscope.analyzers.graph import shapes
-from ckptscope.analyzers.graph.rules import RULES
-from ckptscope.analyzers.graph.rules.table import MALFORMED, Each, Outcome
-from ckptscope.analyzers.graph.steps import CONSTANT_OPS, MAX_FOLDED_ELEMENTS, Container, Step, Value
 from ckptscope.errors import CkptscopeError
 from ckptscope.formats.dtypes import dtype_name, is_integer
+from ckptscope.graphs import shapes
+from ckptscope.graphs.ops import CONSTANT_OPS, ports
+from ckptscope.graphs.tracing.rules import RULES
+from ckptscope.graphs.tracing.rules.table import MALFORMED, Each, Outcome
+from ckptscope.graphs.tracing.steps import MAX_FOLDED_ELEMENTS, HandleData, Step, Value
 from ckptscope.model.graph import Graph, attribute
 
-MAX_OUTPUTS = 1 << 16  # of one node
 _MOST_FOLDED_FLOATS = 4  # scale factors, not weights
 
 
 def add_outputs(step: Step) -> None:
-    types: list[object] = []
-    for output in step.definition.outputs if step.definition else ():
-        if output.type_list_attr:
-            listed = step.attr(output.type_list_attr)
-            types += listed if isinstance(listed, list) else ()
-        else:
-            repeats = step.attr(output.number_attr) if output.number_attr else 1
-            if isinstance(repeats, int) and repeats <= MAX_OUTPUTS:
-                types += [output.type or step.attr(output.type_attr)] * repeats
-    step.outputs = [
-        Value(step, index, dtype_name(number) if isinstance(number, int) else None, dead=step.dead)
-        for index, number in enumerate(types)
-    ]
+    if step.node is not None and step.definition:
+        step.outputs = [
+            Value(step, index, None if dtype is None else dtype_name(dtype), dead=step.dead)
+            for index, (_, _, dtype) in enumerate(ports(step.node, step.definition.outputs, step.definition))
+        ]
 
 
 def evaluate(step: Step, graph: Graph) -> None:
@@ -61,7 +53,7 @@ def assign(value: Value, outcome: Outcome) -> None:
     elif isinstance(outcome, Value):
         value.shape, value.content, value.container = outcome.shape, outcome.content, outcome.container
         value.dtype = value.dtype or outcome.dtype
-    elif isinstance(outcome, Container):
+    elif isinstance(outcome, HandleData):
         shapes.check((outcome.length,))
         shapes.check(outcome.declared or ())
         value.shape, value.container = (), outcome
@@ -74,7 +66,7 @@ def _read_small_constant(value: Value, graph: Graph) -> None:
     elements, dtype = shapes.product(value.shape), value.dtype or ""
     is_index = is_integer(dtype) or dtype == "bool"
     most = MAX_FOLDED_ELEMENTS if is_index else _MOST_FOLDED_FLOATS if dtype in ("float32", "float64") else -1
-    if elements is not None and elements <= most and (tensor := graph.constant(value.step.node)):
+    if elements is not None and elements <= most and (node := value.step.node) and (tensor := graph.constant(node)):
         try:
             value.content = tensor.read().astype(object) if tensor.dtype == dtype else None
         except CkptscopeError as error:

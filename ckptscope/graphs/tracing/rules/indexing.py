@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ckptscope.analyzers.graph import shapes
-from ckptscope.analyzers.graph.rules.table import Outcomes, content, fixed, like, per_input, rule, shape_input
-from ckptscope.analyzers.graph.shapes import ConflictError, Size, UnknownError
-from ckptscope.analyzers.graph.steps import MAX_FOLDED_ELEMENTS, Step
+from ckptscope.graphs import shapes
+from ckptscope.graphs.shapes import ConflictError, Size, UnknownError
+from ckptscope.graphs.tracing.rules.table import Outcomes, content, fixed, like, per_input, rule, shape_input
+from ckptscope.graphs.tracing.steps import MAX_FOLDED_ELEMENTS, Step
 
 rule("StridedSliceGrad")(shape_input(0))
 rule("ScatterNd")(shape_input(2))

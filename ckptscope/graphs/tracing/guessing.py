@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from ckptscope.analyzers.graph.rules.table import MALFORMED
-from ckptscope.analyzers.graph.shapes import MaybeShape, UnknownError, from_sizes, possible
-from ckptscope.analyzers.graph.steps import Step
-from ckptscope.analyzers.graph.tracing import Trace
 from ckptscope.formats.dtypes import Shape
+from ckptscope.graphs.shapes import MaybeShape, UnknownError, from_sizes, possible
+from ckptscope.graphs.tracing.rules.table import MALFORMED
+from ckptscope.graphs.tracing.steps import Step
+from ckptscope.graphs.tracing.trace import Trace
 
 _ELEMENTWISE = frozenset({"Add", "AddV2", "Sub", "Mul", "RealDiv", "Div"})
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ckptscope.analyzers.graph.shapes import MAX_ELEMENTS
-from ckptscope.analyzers.graph.steps import LOOP_VARIABLE, MERGE_OPS, Loop, Step, Value
+from ckptscope.graphs.ops import MERGE_OPS
+from ckptscope.graphs.shapes import MAX_ELEMENTS
+from ckptscope.graphs.tracing.steps import LOOP_VARIABLE, Loop, Step, Value
 
 # Which input of a comparison is the smaller one while the loop runs, and whether the two may be equal.
 _COMPARISONS = {"Less": (0, 0), "LessEqual": (0, 1), "Greater": (1, 0), "GreaterEqual": (1, 1)}

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from ckptscope.analyzers.graph import shapes
-from ckptscope.analyzers.graph.rules.table import (
+from ckptscope.formats.dtypes import is_integer
+from ckptscope.graphs import shapes
+from ckptscope.graphs.tracing.rules.table import (
     Outcomes,
     content,
     fixed,
@@ -21,8 +22,7 @@ from ckptscope.analyzers.graph.rules.table import (
     per_output,
     rule,
 )
-from ckptscope.analyzers.graph.steps import MAX_FOLDED_ELEMENTS, Step
-from ckptscope.formats.dtypes import is_integer
+from ckptscope.graphs.tracing.steps import MAX_FOLDED_ELEMENTS, Step
 
 _Fold = Callable[..., Any]
 

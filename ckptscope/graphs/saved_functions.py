@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from ckptscope.formats.schema import Message, message_class
+from collections.abc import Sequence
+
+from ckptscope.formats.protos import FunctionDef, GraphDef, MetaGraphDef, SavedConcreteFunction, SavedObject
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.graph import Graph, attribute
 
 
-def _is_for_training(concrete: Message) -> bool:
+def _is_for_training(concrete: SavedConcreteFunction) -> bool:
     """Keras traces a call once for each value of `training`."""
     parts = concrete.canonicalized_input_signature.tuple_value.values
     arguments = (value for part in parts for value in (*part.tuple_value.values, *part.dict_value.fields.values()))
@@ -30,25 +32,26 @@ def _methods(graph: Graph) -> dict[str, str]:
 
 def with_signatures(artifact: Artifact, graph: Graph) -> Graph:
     """`graph` itself, unless it has only functions to call."""
-    if graph.signatures or not (methods := _methods(graph)):
+    if graph.meta is None or graph.signatures or not (methods := _methods(graph)):
         return graph
-    meta = message_class("MetaGraphDef")()
-    meta.meta_info_def.CopyFrom(graph.meta.meta_info_def)  # type: ignore[union-attr]
+    meta = MetaGraphDef()
+    meta.meta_info_def.CopyFrom(graph.meta.meta_info_def)
     meta.graph_def.library.CopyFrom(graph.graph_def.library)
     meta.graph_def.versions.CopyFrom(graph.graph_def.versions)
-    objects, captured = graph.meta.object_graph_def, {}  # type: ignore[union-attr]
+    objects, captured = graph.meta.object_graph_def, dict[int, str]()
     for method, name in methods.items():
         bound = objects.concrete_functions[name].bound_inputs
         for number in bound:
             if number not in captured:
-                captured[number] = _add_captured(meta.graph_def, artifact, graph, number)
+                captured[number] = _add_captured(meta.graph_def, artifact, graph, objects.nodes, number)
         _add_call(meta, method, graph.functions[name], [captured[number] for number in bound])
     return Graph(graph.file, meta.graph_def, meta)
 
 
-def _add_captured(graph_def: Message, artifact: Artifact, graph: Graph, number: int) -> str:
-    objects = graph.meta.object_graph_def.nodes  # type: ignore[union-attr]
-    saved = objects[number] if 0 <= number < len(objects) else message_class("SavedObject")()
+def _add_captured(
+    graph_def: GraphDef, artifact: Artifact, graph: Graph, objects: Sequence[SavedObject], number: int
+) -> str:
+    saved = objects[number] if 0 <= number < len(objects) else SavedObject()
     node = graph_def.node.add(op="HashTableV2")  # any other resource is a handle that holds no parameter
     if saved.HasField("variable"):
         node.op = "VarHandleOp"
@@ -60,16 +63,16 @@ def _add_captured(graph_def: Message, artifact: Artifact, graph: Graph, number: 
     elif saved.constant.operation in graph.nodes:
         node.CopyFrom(graph.nodes[saved.constant.operation])
     node.name = f"{saved.variable.name.partition(':')[0] or 'captured'}#{number}"
-    return str(node.name)
+    return node.name
 
 
-def _add_call(meta: Message, method: str, function: Message, captured: list[str]) -> None:
+def _add_call(meta: MetaGraphDef, method: str, function: FunctionDef, captured: list[str]) -> None:
     signature, inputs = meta.signature_def[method], []
     arguments, listed = function.signature.input_arg, attribute(function, "_input_shapes")
     for number, argument in enumerate(arguments[: max(len(arguments) - len(captured), 0)]):
         node = meta.graph_def.node.add(name=f"{method}_{argument.name}", op="Placeholder")
         node.attr["dtype"].type = argument.type
-        own = attribute(function.arg_attr[number], "_output_shapes") if number in function.arg_attr else None
+        own = attribute(function.arg_attr.get(number), "_output_shapes")
         for shape in own.list.shape[:1] if own else listed.list.shape[number : number + 1] if listed else ():
             node.attr["shape"].shape.CopyFrom(shape)
         signature.inputs[argument.name].name = node.name

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ckptscope.analyzers.graph import shapes
-from ckptscope.analyzers.graph.rules.table import Each, Outcomes, rule
-from ckptscope.analyzers.graph.steps import Step
+from ckptscope.graphs import shapes
+from ckptscope.graphs.tracing.rules.table import Each, Outcomes, rule
+from ckptscope.graphs.tracing.steps import Step
 
 _GATES = {"lstm": 4, "gru": 3, "rnn_relu": 1, "rnn_tanh": 1}
 

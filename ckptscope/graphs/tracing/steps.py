@@ -8,28 +8,26 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from ckptscope.analyzers.graph import shapes
-from ckptscope.analyzers.graph.shapes import MaybeShape, Size, UnknownError
 from ckptscope.formats.dtypes import Shape, item_size
 from ckptscope.formats.limits import MAX_RANK
-from ckptscope.formats.schema import Message
-from ckptscope.model.graph import READING_OPS, VARIABLE_OPS
-from ckptscope.releases import OpDef, plain_value
+from ckptscope.formats.protos import NodeDef
+from ckptscope.graphs import shapes
+from ckptscope.graphs.ops import NEXT_ITERATION_OPS, attribute_value
+from ckptscope.graphs.shapes import MaybeShape, Size, UnknownError
+from ckptscope.model.graph import READING_OPS
+from ckptscope.model.traversal import reachable
+from ckptscope.releases import OpDef
 
 Content = NDArray[Any]  # of Python numbers, with None for an unknown one
 MAX_FOLDED_ELEMENTS = 256
 
 # Steps that stand for no node.
 INPUT, LOOP_VARIABLE, BRANCH_RESULT = "(input)", "(loop variable)", "(branch result)"
-CONSTANT_OPS = frozenset({"Const", "HostConst"})
-STORED_OPS = VARIABLE_OPS | CONSTANT_OPS
-MERGE_OPS = frozenset({"Merge", "RefMerge"})
-SWITCH_OPS = frozenset({"Switch", "RefSwitch"})
-_PASSING_OPS = READING_OPS | {"NextIteration", "RefNextIteration", "LoopCond", "StopGradient", "Snapshot"}
+_PASSING_OPS = READING_OPS | NEXT_ITERATION_OPS | {"LoopCond", "StopGradient", "Snapshot"}
 
 
 @dataclass(eq=False, slots=True)
-class Container:
+class HandleData:
     """What a handle leads to: a variable, a list, a queue or a table. All copies of the handle share it."""
 
     declared: MaybeShape = None
@@ -62,7 +60,7 @@ class Value:
     dtype: str | None = None
     shape: MaybeShape = None
     content: Content | None = None
-    container: Container | None = None
+    container: HandleData | None = None
     dead: bool = False  # on a branch that is not taken
 
     @property
@@ -114,7 +112,7 @@ class Step:
     inputs: list[Value]
     place: Place
     loop: Loop | None = None
-    node: Message | None = None
+    node: NodeDef | None = None
     definition: OpDef | None = None
     outputs: list[Value] = field(default_factory=list)
     after: Sequence[Step] = ()  # control inputs
@@ -128,10 +126,8 @@ class Step:
         return self.op.startswith("(")
 
     def attr(self, name: str, default: Any = None) -> Any:
-        if self.node is not None and name in self.node.attr:
-            return plain_value(self.node.attr[name])
-        known = self.definition.attrs.get(name) if self.definition else None
-        return default if known is None or known.default is None else known.default
+        value = None if self.node is None else attribute_value(self.node, name, self.definition)
+        return default if value is None else value
 
     def dims(self, position: int = 0) -> Shape:
         if (shape := self.inputs[position].shape) is None:
@@ -170,21 +166,15 @@ class Step:
             raise UnknownError
         return shapes.count(*shape)
 
-    def container(self, position: int = 0) -> Container:
-        return self.inputs[position].container or Container()
+    def container(self, position: int = 0) -> HandleData:
+        return self.inputs[position].container or HandleData()
 
 
 def needed_by(targets: Iterable[Step], *, effects: bool = False) -> set[Step]:
     """The steps whose values reach the targets; with `effects`, those that merely have to run first as well."""
-    needed = set(targets)
-    pending = list(needed)
-    while pending:
-        step = pending.pop()
-        sources = [value.step for value in step.inputs if not value.dead]
-        if effects:
-            sources += [other for other in step.after if not other.dead]
-        for source in sources:
-            if source not in needed:
-                needed.add(source)
-                pending.append(source)
-    return needed
+
+    def sources(step: Step) -> list[Step]:
+        found = [value.step for value in step.inputs if not value.dead]
+        return found + [other for other in step.after if not other.dead] if effects else found
+
+    return reachable(targets, sources)

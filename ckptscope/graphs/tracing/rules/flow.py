@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from functools import reduce
 
-from ckptscope.analyzers.graph import shapes
-from ckptscope.analyzers.graph.rules.table import Each, Outcomes, fixed, like, per_input, rule, shape_input
-from ckptscope.analyzers.graph.steps import Container, Step
+from ckptscope.graphs import shapes
+from ckptscope.graphs.tracing.rules.table import Each, Outcomes, fixed, like, per_input, rule, shape_input
+from ckptscope.graphs.tracing.steps import HandleData, Step
 
 rule(
     "Identity RefIdentity StopGradient PreventGradient Snapshot Enter RefEnter Exit RefExit NextIteration "
@@ -25,7 +25,7 @@ rule(
 rule("Placeholder PlaceholderV2 Variable VariableV2 TemporaryVariable", view=True)(
     lambda step: shapes.from_sizes(step.attr("shape"))
 )
-rule("VarHandleOp", view=True)(lambda step: Container(shapes.from_sizes(step.attr("shape"))))
+rule("VarHandleOp", view=True)(lambda step: HandleData(shapes.from_sizes(step.attr("shape"))))
 rule("ReadVariableOp", view=True)(lambda step: step.container().element)
 rule("Assign", view=True)(like(1))
 rule("AssignAdd AssignSub AssignAddVariableOp AssignSubVariableOp", per_input(1, 1), view=True)(like(0))

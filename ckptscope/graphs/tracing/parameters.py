@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ckptscope.analyzers.graph import shapes
-from ckptscope.analyzers.graph.steps import CONSTANT_OPS, Step, Value
 from ckptscope.formats.dtypes import dtype_name, item_size
+from ckptscope.graphs import shapes
+from ckptscope.graphs.ops import CONSTANT_OPS
+from ckptscope.graphs.tracing.steps import Step, Value
 from ckptscope.model.graph import VARIABLE_OPS
 
 _WEIGHTED_OPS = (

@@ -7,19 +7,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ckptscope.analyzers.graph import shapes
-from ckptscope.analyzers.graph.shapes import MaybeShape
-from ckptscope.analyzers.graph.steps import INPUT, Step, Value
 from ckptscope.formats.dtypes import Shape
+from ckptscope.graphs import shapes
+from ckptscope.graphs.ops import SOURCE_OPS
+from ckptscope.graphs.shapes import MaybeShape
+from ckptscope.graphs.tracing.steps import INPUT, Step, Value
 from ckptscope.model.graph import attribute
 
-PLACEHOLDER_OPS = frozenset({"Placeholder", "PlaceholderV2"})
-# The model starts here. What lies behind them is the input pipeline.
-SOURCE_OPS = PLACEHOLDER_OPS | {
-    "IteratorGetNext", "IteratorGetNextSync", "MultiDeviceIteratorGetNextFromShard", "OptionalGetValue",
-    "QueueDequeue", "QueueDequeueV2", "QueueDequeueMany", "QueueDequeueManyV2", "QueueDequeueUpTo",
-    "QueueDequeueUpToV2", "InfeedDequeue", "InfeedDequeueTuple", "Unstage",
-}  # fmt: skip
 _TRAINING_FLAG = re.compile(r"train|phase", re.IGNORECASE)
 _SETTING = re.compile(
     r"(^|/)train(ing)?(_\d+)?$|is_?train|(^|[/_])(phase|keep|keepprob|drop|dropout|rate|lr|temperature)($|_)",

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ckptscope.analyzers.graph import shapes
-from ckptscope.analyzers.graph.rules.table import Outcomes, content, fixed, rule
-from ckptscope.analyzers.graph.shapes import MaybeShape, Size
-from ckptscope.analyzers.graph.steps import Container, Step
+from ckptscope.graphs import shapes
+from ckptscope.graphs.shapes import MaybeShape, Size
+from ckptscope.graphs.tracing.rules.table import Outcomes, content, fixed, rule
+from ckptscope.graphs.tracing.steps import HandleData, Step
 
 
 def _element_input(step: Step, position: int) -> MaybeShape:
@@ -27,11 +27,11 @@ def _element(step: Step, position: int) -> MaybeShape:
 
 
 rule("TensorListReserve")(
-    lambda step: Container(_element_input(step, 0), step.inputs[1].scalar, starts_empty=step.inputs[1].scalar == 0)
+    lambda step: HandleData(_element_input(step, 0), step.inputs[1].scalar, starts_empty=step.inputs[1].scalar == 0)
 )
-rule("EmptyTensorList")(lambda step: Container(_element_input(step, 0)))
-rule("TensorListFromTensor", view=True)(lambda step: Container(step.dims()[1:], step.dims()[0]))
-rule("TensorListScatter TensorListScatterV2")(lambda step: Container(step.dims()[1:]))
+rule("EmptyTensorList")(lambda step: HandleData(_element_input(step, 0)))
+rule("TensorListFromTensor", view=True)(lambda step: HandleData(step.dims()[1:], step.dims()[0]))
+rule("TensorListScatter TensorListScatterV2")(lambda step: HandleData(step.dims()[1:]))
 rule("TensorListGetItem", view=True)(lambda step: _element(step, 2))
 rule("TensorListGather")(lambda step: _stacked(step.ranked(1, 1)[0], _element(step, 2)))
 rule("TensorListLength TensorArraySizeV3 TensorArraySizeV2")(lambda step: content(step.container().length))
@@ -66,7 +66,7 @@ def _stack(step: Step) -> Outcomes:
 def _new_array(step: Step) -> Outcomes:
     length = None if step.attr("dynamic_size") else step.inputs[0].scalar
     shapes.check((length,))
-    step.outputs[0].container = Container(shapes.from_sizes(step.attr("element_shape")), length)
+    step.outputs[0].container = HandleData(shapes.from_sizes(step.attr("element_shape")), length)
     step.outputs[0].container.starts_empty = step.inputs[0].scalar == 0
     return [(2,), ()]
 
@@ -94,7 +94,7 @@ def _gather(step: Step) -> Outcomes:
     return _stacked(step.ranked(1, 1)[0], element)
 
 
-rule("StackV2")(lambda step: Container())
+rule("StackV2")(lambda step: HandleData())
 rule("StackPopV2", view=True)(lambda step: step.container().element)
 
 
@@ -110,7 +110,7 @@ def _listed(step: Step, name: str) -> list[MaybeShape]:
 
 rule(
     "FIFOQueue FIFOQueueV2 PaddingFIFOQueue PaddingFIFOQueueV2 RandomShuffleQueue RandomShuffleQueueV2",
-)(lambda step: Container(components=_listed(step, "shapes")))
+)(lambda step: HandleData(components=_listed(step, "shapes")))
 rule("QueueDequeue QueueDequeueV2")(lambda step: list(step.container().components))
 rule("QueueDequeueMany QueueDequeueManyV2")(
     lambda step: [_stacked(step.inputs[1].scalar, shape) for shape in step.container().components]
@@ -123,9 +123,9 @@ rule("IteratorGetNext IteratorGetNextSync MultiDeviceIteratorGetNextFromShard Op
 )
 rule("Iterator IteratorV2 OneShotIterator IteratorFromStringHandle IteratorFromStringHandleV2")(fixed(()))
 rule("InfeedDequeueTuple")(lambda step: _listed(step, "shapes"))
-rule("HashTable HashTableV2 MutableHashTableV2")(lambda step: Container(()))
+rule("HashTable HashTableV2 MutableHashTableV2")(lambda step: HandleData(()))
 rule("MutableHashTableOfTensorsV2 MutableDenseHashTableV2")(
-    lambda step: Container(shapes.from_sizes(step.attr("value_shape")))
+    lambda step: HandleData(shapes.from_sizes(step.attr("value_shape")))
 )
 
 

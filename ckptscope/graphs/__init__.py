@@ -1,0 +1,1 @@
+"""One view of a graph and its functions. `index.GraphIndex` is the way in."""

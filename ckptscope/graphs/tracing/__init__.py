@@ -1,0 +1,1 @@
+"""Runs a graph on shapes instead of values. `trace.Trace` is the way in."""
