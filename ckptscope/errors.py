@@ -36,6 +36,12 @@ class AccessError(CkptscopeError):
     code = "unreachable"
 
 
+class ChangedError(AccessError):
+    """Something else replaced or removed a file after it was found. That says nothing about its health."""
+
+    code = "changed-while-read"
+
+
 class UnsupportedError(CkptscopeError):
     """The file is of a kind that this job does not apply to."""
 

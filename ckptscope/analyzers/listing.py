@@ -9,10 +9,11 @@ from fnmatch import translate
 from typing import Any, NamedTuple
 
 from ckptscope.errors import AccessError, CkptscopeError, UsageError
+from ckptscope.findings import codes
 from ckptscope.formats.dtypes import Shape
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
-from ckptscope.model.finding import Analysis, Finding
+from ckptscope.model.finding import Analysis
 from ckptscope.model.role import TENSOR_ROLES, TensorRole
 from ckptscope.model.tensor import Tensor
 
@@ -93,9 +94,7 @@ def list_tensors(
     findings = []
     if unreadable:
         message = f"{wording.counted(len(unreadable), 'tensor')} cannot be read. {next(iter(unreadable.values()))}"
-        findings.append(
-            Finding("unreadable-tensor", "error", message, tuple(unreadable), wording.command("verify", artifact.path))
-        )
+        findings.append(codes.UNREADABLE_TENSOR.saying(message, unreadable, wording.command("verify", artifact.path)))
     listing = Listing(_summary(artifact, rows, pattern), rows, len(artifact.tensors), sha256)
     return Analysis(listing, tuple(findings))
 

@@ -6,6 +6,7 @@ import os
 
 from ckptscope.model.artifact import Artifact
 from ckptscope.readers.opening import open_path
+from ckptscope.storage import paths
 
 PathLike = str | os.PathLike[str]
 
@@ -16,4 +17,4 @@ def open(path: PathLike, *, weights: PathLike | None = None) -> Artifact:
     `weights` names the HDF5 file for a Keras `model.json`, where that is not the obvious one beside it.
     No tensor's values are read until they are asked for. Raises a `CkptscopeError` if nothing can be read.
     """
-    return open_path(os.fspath(path), None if weights is None else os.fspath(weights))
+    return open_path(paths.from_user(path), None if weights is None else paths.from_user(weights))

@@ -19,6 +19,7 @@ from ckptscope.analyzers.sizes.survey import measure
 from ckptscope.analyzers.verify import verify_artifact, verify_location
 from ckptscope.api.result import Report, make_report
 from ckptscope.errors import AccessError, CkptscopeError, DamagedError, PathError, UsageError
+from ckptscope.findings import codes
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Analysis
 from ckptscope.model.location import Location
@@ -123,7 +124,7 @@ def _history(training: TrainingFolder, own: Location | None, quick: bool, progre
     """The other reports have read the artifact's own values, and told its damage."""
     is_alone = sum(map(len, training.series.values())) == 1
     history = tell_history(training, (), quick or is_alone, progress)
-    told = ("unreadable-checkpoint", (own.path,) if own else ())
+    told = (codes.UNREADABLE_CHECKPOINT, (own.path,) if own else ())
     findings = tuple(finding for finding in history.findings if (finding.code, finding.subjects) != told)
     unchecked = tuple(training.unchecked) if is_alone else history.unchecked
     return make_report("history", training.path, Analysis(history.result, findings, unchecked))

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import os
-from pathlib import Path
-
 from ckptscope import __version__
 from ckptscope.api.open import PathLike
 from ckptscope.api.overview import Overview, find_subject, overview_of
@@ -17,8 +14,9 @@ from ckptscope.model.progress import Progress, silent
 from ckptscope.render import as_json
 from ckptscope.render.html.page import render_page
 from ckptscope.render.html.result import WrittenPage
+from ckptscope.storage import paths
 from ckptscope.storage.files import find_file
-from ckptscope.storage.output import check_output, staged
+from ckptscope.storage.output import Output
 
 
 def report(
@@ -37,26 +35,21 @@ def report(
     For an artifact it runs `info`, `verify`, `sizes`, `compat`, `audit`, `history` and `ls`, and returns their
     findings. `quick` reads no weights. `path` may also be the saved JSON of any command, which is drawn as it is.
     """
-    source, target = os.fspath(path), os.fspath(output)
-    if os.path.isdir(target):
-        raise UsageError(target, "is a folder; name a file")
+    source = paths.from_user(path)
     if (file := find_file(source)) and is_saved_report(file):
         if baseline is not None or target_tf is not None:
             raise UsageError(source, "is a saved report, to which --baseline and --target-tf cannot be added")
-        inputs = [source]
-        check_output(target, inputs, force)
+        target = Output(output, [source], force)
         documents, overview = [read_saved_report(file, as_json.SCHEMA)], Overview(source, [], [])
     else:
-        subject = find_subject(source, None if baseline is None else os.fspath(baseline))
-        inputs = subject.file_paths
-        check_output(target, inputs, force)
+        subject = find_subject(source, None if baseline is None else paths.from_user(baseline))
+        target = Output(output, subject.file_paths, force)
         overview = overview_of(subject, target_tf, quick, progress)
         documents = [one.to_dict() for one in overview.reports]
     page = render_page(documents, version=__version__, title=title, unchecked=overview.unchecked)
-    with staged(target, inputs, force) as draft:
-        size = Path(draft).write_bytes(page.html.encode())
-    summary = f"Wrote {target}, {wording.size(size)}. It opens in any browser, offline."
-    written = WrittenPage(summary, target, size, page.commands, page.verdicts)
+    target.write(html := page.html.encode())
+    summary = f"Wrote {target.path}, {wording.size(len(html))}. It opens in any browser, offline."
+    written = WrittenPage(summary, target.path, len(html), page.commands, page.verdicts)
     findings = tuple(finding for one in overview.reports for finding in one.findings)
     unchecked = (*overview.unchecked, *(gap for one in overview.reports for gap in one.unchecked))
     return make_report("report", overview.path, Analysis(written, findings, unchecked))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 
 from ckptscope.analyzers.compat.target import Target
@@ -14,6 +13,7 @@ from ckptscope.fleet import tables
 from ckptscope.fleet.examine import Plan
 from ckptscope.fleet.survey import survey
 from ckptscope.model.progress import Progress, silent
+from ckptscope.storage import paths
 
 
 def scan(
@@ -45,11 +45,10 @@ def scan(
     if (workers is not None and workers < 1) or (depth is not None and depth < 0):
         raise UsageError("", "--workers must be at least 1, and --depth at least 0")
     plan = Plan(verify, audit, None if target_tf is None else Target.parse(target_tf))
-    root, journal = os.fspath(root), None if resume is None else os.fspath(resume)
-    forms = ((jsonl, tables.as_json_lines), (csv, tables.as_csv))
-    outputs = [(os.fspath(path), form) for path, form in forms if path is not None]
-    names = [path for path, _ in outputs]
-    tables.check_outputs(names, journal, root, force)
+    root, journal = paths.from_user(root), None if resume is None else paths.from_user(resume)
+    forms = [(path, form) for path, form in ((jsonl, tables.as_json_lines), (csv, tables.as_csv)) if path is not None]
+    names = [paths.from_user(path) for path, _ in forms]
+    outputs = tables.outputs_for(names, journal, root, force)
     analysis = survey(
         root,
         plan,
@@ -61,6 +60,6 @@ def scan(
         outputs=names,
         progress=progress,
     )
-    for path, form in outputs:
-        tables.write(path, form(analysis.result), force)
+    for output, (_, form) in zip(outputs, forms, strict=True):
+        output.write(form(analysis.result))
     return make_report("scan", root, analysis)

@@ -6,12 +6,12 @@ import click
 
 import ckptscope
 from ckptscope.cli.progress import progress_bar
-from ckptscope.cli.reporting import PATH, reporting
+from ckptscope.cli.reporting import OUTPUT, PATH, reporting
 
 
 @click.command("report")
 @click.argument("path", type=PATH)
-@click.option("-o", "--output", type=PATH, metavar="FILE.html", required=True, help="The page to write.")
+@click.option("-o", "--output", type=OUTPUT, metavar="FILE.html", required=True, help="The page to write.")
 @click.option("--baseline", type=PATH, metavar="OLD", help="Show what grew since this artifact, and why.")
 @click.option("--target-tf", metavar="X.Y", help="Also judge whether it works in this TensorFlow release.")
 @click.option("--quick", is_flag=True, help="Read no weights: no checksums, no NaN check and no movement.")

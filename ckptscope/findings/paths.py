@@ -46,3 +46,4 @@ UNKNOWN_FIELD = Code(
     "unknown-field", "note", "A text graph has fields that the reader does not know",
     "{subjects[0]} has fields that no known TensorFlow release defines. They were skipped.",
 )
+NO_WEIGHTS_FILE = Code("no-weights-file", "note", "No weights file obviously belongs to a Keras model.json")

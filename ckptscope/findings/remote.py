@@ -17,3 +17,5 @@ INTERNAL_ERROR = Code(
     "internal-error", "error", "A bug in ckptscope stopped the work on one artifact",
     "{path}: internal error, please report it ({exception}: {error})",
 )
+CHANGED_WHILE_READ = Code("changed-while-read", "error", "Something else wrote to a file while it was being read")
+REMOVED_WHILE_READ = Code("removed-while-read", "note", "A file was removed while it was being read, as a job rotates")

@@ -11,10 +11,11 @@ from importlib.metadata import version
 from typing import Any
 
 from ckptscope.errors import AccessError, CkptscopeError, UsageError
-from ckptscope.fleet.dispatch import WorkerLostError
+from ckptscope.findings import codes
 from ckptscope.fleet.examine import Job, Outcome, Plan, examine_batch
 from ckptscope.storage import paths
 from ckptscope.storage.files import File, forget_remote
+from ckptscope.storage.worker import WorkerLostError
 
 CONNECT_SECONDS = 10
 FIRST_WORKER_SECONDS = 300  # a cluster that scales with its load has none at first
@@ -27,7 +28,7 @@ class Cluster:
             from distributed import Client
         except ImportError as error:
             cause = "--scheduler needs a package that is not installed: pip install 'ckptscope[dask]'"
-            raise UsageError("", cause, code="missing-extra") from error
+            raise UsageError("", cause, code=codes.MISSING_EXTRA) from error
         self._plan, self._address, self._submitted = plan, paths.redact(address), 0
         # The workers have other working folders. The dot marks what is added, so that it can be taken off again.
         self._anchor = os.path.join(os.getcwd(), ".", "")
@@ -89,7 +90,7 @@ class Cluster:
         return AccessError(
             self._address,
             f"the cluster gave up during the scan ({detail}); --resume keeps the progress of a scan",
-            code="connection-lost",
+            code=codes.CONNECTION_LOST,
         )
 
     def close(self) -> None:

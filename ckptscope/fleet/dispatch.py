@@ -7,16 +7,13 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Protocol
 
+from ckptscope.findings import codes
 from ckptscope.fleet.examine import Job, Outcome
-from ckptscope.model.finding import Finding
+from ckptscope.storage.worker import WorkerLostError
 
 # Small artifacts travel together, and large ones spread over the workers.
 _BATCH_JOBS, _BATCH_BYTES = 32, 16 << 20
 _BATCHES_PER_WORKER = 3
-
-
-class WorkerLostError(Exception):
-    """The process that had a batch died."""
 
 
 class Workers(Protocol):
@@ -63,5 +60,4 @@ def dispatch(work: Iterator[list[Job]], workers: Workers) -> Iterator[tuple[Job,
 
 
 def _lost(job: Job) -> Outcome:
-    message = f"{job.location.path}: each worker that examined it died, most likely for lack of memory."
-    return Outcome(findings=[Finding("worker-lost", "error", message)])
+    return Outcome(findings=[codes.WORKER_LOST(path=job.location.path)])

@@ -14,16 +14,24 @@ from ckptscope.analyzers.compat.blocker import Answer, worst
 from ckptscope.analyzers.compat.target import Target
 from ckptscope.analyzers.compat.writer import bound_writer
 from ckptscope.analyzers.scan_result import AuditOutcome, Health
-from ckptscope.errors import AccessError, CkptscopeError, DamagedError, UnsupportedError
+from ckptscope.errors import AccessError, ChangedError, CkptscopeError, DamagedError, UnsupportedError
+from ckptscope.findings import codes
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import SEVERITIES, Analysis, Finding
 from ckptscope.model.location import Location
+from ckptscope.readers import registry
 from ckptscope.readers.opening import open_location
+from ckptscope.storage import paths
+from ckptscope.storage.entry import changed
+from ckptscope.storage.files import find_file
 
 # The cause may be gone at the next attempt, so the outcome is not worth keeping.
 PASSING_CODES = frozenset(
-    ["unreachable", "access-denied", "connection-lost", "server-error", "not-found", "missing-extra", "worker-lost"]
-)
+    [
+        codes.UNREACHABLE, codes.ACCESS_DENIED, codes.CONNECTION_LOST, codes.SERVER_ERROR, codes.NOT_FOUND,
+        codes.MISSING_EXTRA, codes.WORKER_LOST, codes.CHANGED_WHILE_READ, codes.REMOVED_WHILE_READ,
+    ]
+)  # fmt: skip
 
 
 class Plan(NamedTuple):
@@ -59,16 +67,38 @@ class Outcome:
 
 
 def examine_batch(jobs: Sequence[Job], plan: Plan) -> list[Outcome]:
-    outcomes = [Outcome() for _ in jobs]
-    for job, outcome in zip(jobs, outcomes, strict=True):
+    outcomes = []
+    for job in jobs:
+        outcome = Outcome()
         with _contained(job, outcome):
             _examine(job, plan, outcome)
+        if not outcome.is_usable and (change := _change_since_listing(job.location, outcome)):
+            outcome = Outcome(findings=[change])
+        outcomes.append(outcome)
         # A scan names the artifact, and the command for one artifact names the tensors.
         found = dict.fromkeys(replace(finding, subjects=()) for finding in outcome.findings)
         outcome.findings = sorted(found, key=lambda finding: SEVERITIES.index(finding.severity))
     # The command collects garbage rarely, and parsers leave small cycles. Only the young objects are looked at.
     gc.collect(0)
     return outcomes
+
+
+def _change_since_listing(location: Location, outcome: Outcome) -> Finding | None:
+    """What a running job is removing or writing is not damaged."""
+    change = None
+    try:
+        for file in location.files:
+            file.require_unchanged()
+        if location.format == registry.BUNDLE and _has(outcome.findings, codes.MISSING_INDEX):
+            # A saver writes the index last.
+            change = changed(location.path) if find_file(paths.with_suffix(location.path, ".index")) else None
+    except ChangedError as error:
+        change = error
+    except AccessError:
+        pass
+    return (
+        Finding.from_error(change, "note" if change.code == codes.REMOVED_WHILE_READ else "warning") if change else None
+    )
 
 
 @contextmanager
@@ -80,8 +110,9 @@ def _contained(job: Job, outcome: Outcome) -> Iterator[None]:
     except Exception as error:
         if os.environ.get("CKPTSCOPE_DEBUG"):
             raise
-        message = f"{job.location.path}: internal error, please report it ({type(error).__name__}: {error})"
-        outcome.findings.append(Finding("internal-error", "error", message))
+        outcome.findings.append(
+            codes.INTERNAL_ERROR(path=job.location.path, exception=type(error).__name__, error=error)
+        )
 
 
 def _examine(job: Job, plan: Plan, outcome: Outcome) -> None:
@@ -114,7 +145,7 @@ def _measure(artifact: Artifact, job: Job, outcome: Outcome) -> None:
     roles: Counter[str] = Counter()
     if artifact.format.is_log:
         roles["events"] = job.bytes
-    elif not _has(artifact.findings, "not-keras"):
+    elif not _has(artifact.findings, codes.NOT_KERAS):
         counted = {file.path for file in job.location.files} - job.repeats
         for span in artifact.byte_map.spans:
             if span[0] in counted:
@@ -162,7 +193,7 @@ def _audit(artifact: Artifact, job: Job, plan: Plan, outcome: Outcome) -> None:
         return
     # Whether the values were read is for the scan to say.
     gaps = tuple(gap for gap in analysis.unchecked if "verify" not in gap)
-    findings = tuple(f for f in analysis.findings if not (job.is_companion and f.code == "no-weights"))
+    findings = tuple(f for f in analysis.findings if not (job.is_companion and f.code == codes.NO_WEIGHTS))
     analysis = replace(analysis, findings=findings, unchecked=gaps)
     _add(artifact, outcome, "audit", analysis)
     severities = {finding.severity for finding in (*artifact.findings, *analysis.findings)}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 
 from ckptscope.errors import CkptscopeError
+from ckptscope.findings import codes
 from ckptscope.fleet.examine import Job
 from ckptscope.fleet.folding import Folding
 from ckptscope.model import wording
@@ -74,7 +75,7 @@ class Inventory:
         for file in folder.leftovers:
             message = f"{file.path} ({wording.size(file.size)}) is a temporary file of an interrupted save."
             fix = "Delete such files once no training job writes to their folder."
-            self._folding.add(file.path, Finding("leftover-files", "warning", message, (), fix, file.size))
+            self._folding.add(file.path, codes.LEFTOVER_FILES.saying(message, (), fix, file.size))
 
     def _note_states(self, folder: Folder) -> None:
         for file in folder.state_files:

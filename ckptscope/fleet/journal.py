@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+from contextlib import suppress
 from importlib.metadata import version
 from typing import IO, Any
 
@@ -38,7 +39,7 @@ class Journal:
         try:
             self._load(header)
         except BaseException:
-            self._file.close()
+            self.close()
             raise
 
     def _unwritable(self, error: OSError) -> OutputError:
@@ -107,7 +108,9 @@ class Journal:
             )
 
     def close(self) -> None:
-        self._file.close()
+        # Each line was flushed, so this can only repeat a failure that is being reported.
+        with suppress(OSError):
+            self._file.close()
 
 
 def _digest(outcome: object) -> str:

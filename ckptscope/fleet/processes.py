@@ -1,24 +1,16 @@
-"""Workers on this machine.
-
-They are plain subprocesses: `multiprocessing` would run the caller's script again in each, and loses a whole pool
-with one process.
-"""
+"""Workers on this machine."""
 
 from __future__ import annotations
 
 import os
 import pickle
 import queue
-import subprocess
 import sys
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
 
-from ckptscope.fleet.dispatch import WorkerLostError
 from ckptscope.fleet.examine import Job, Outcome, Plan, examine_batch
-
-_BOOT = "import sys; sys.path[:] = sys.argv[1:]; from ckptscope.fleet.processes import serve; serve()"
+from ckptscope.storage.worker import Worker
 
 
 class ThisProcess:
@@ -42,62 +34,32 @@ class Processes:
     def __init__(self, plan: Plan, count: int) -> None:
         self.count, self._plan = count, plan
         self._threads = ThreadPoolExecutor(count)
-        self._idle: queue.SimpleQueue[subprocess.Popen[bytes]] = queue.SimpleQueue()
-        self._started: list[subprocess.Popen[bytes]] = []
+        self._idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
+        self._started: list[Worker] = []
         self._is_closed = False
 
     def submit(self, batch: list[Job]) -> Future[list[Outcome]]:
         return self._threads.submit(self._run, batch)
 
-    def _start(self) -> subprocess.Popen[bytes]:
-        # -I keeps the current folder, which may be an untrusted model's, off the module path.
-        package_root = str(Path(__file__).absolute().parents[2])
-        process = subprocess.Popen(
-            [
-                sys.executable,
-                "-I",
-                "-X",
-                f"utf8={sys.flags.utf8_mode}",
-                "-c",
-                _BOOT,
-                *filter(None, sys.path),
-                package_root,
-            ],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=None if os.environ.get("CKPTSCOPE_DEBUG") else subprocess.DEVNULL,
-            env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
-        )
-        self._started.append(process)
-        if self._is_closed:
-            process.kill()
-        return process
-
     def _run(self, batch: list[Job]) -> list[Outcome]:
         try:
-            process = self._idle.get_nowait()
+            worker = self._idle.get_nowait()
         except queue.Empty:
-            process = self._start()
-        assert process.stdin and process.stdout
-        try:
-            pickle.dump((batch, self._plan), process.stdin)
-            process.stdin.flush()
-            outcomes: list[Outcome] = pickle.load(process.stdout)
-        except (EOFError, OSError, pickle.UnpicklingError) as error:
-            process.kill()
-            raise WorkerLostError from error
-        self._idle.put(process)
+            self._started.append(worker := Worker(__name__, shows_errors=bool(os.environ.get("CKPTSCOPE_DEBUG"))))
+            if self._is_closed:
+                worker.process.kill()
+        outcomes: list[Outcome] = worker.exchange((batch, self._plan))
+        self._idle.put(worker)
         return outcomes
 
     def close(self) -> None:
         self._is_closed = True
         self._threads.shutdown(wait=False, cancel_futures=True)
-        for process in self._started:
-            process.kill()
+        for worker in self._started:
+            worker.process.kill()
         self._threads.shutdown()
-        for process in self._started:
-            with suppress(OSError, ValueError):
-                process.communicate()
+        for worker in self._started:
+            worker.stop()
 
 
 def serve() -> None:

@@ -10,6 +10,7 @@ from itertools import chain, islice
 
 from ckptscope.analyzers.scan_result import Scan, ScanChecks
 from ckptscope.errors import UnsupportedError
+from ckptscope.findings import codes
 from ckptscope.fleet.dispatch import Workers, batches, dispatch
 from ckptscope.fleet.examine import Job, Outcome, Plan
 from ckptscope.fleet.folding import Folding
@@ -17,9 +18,10 @@ from ckptscope.fleet.inventory import Inventory
 from ckptscope.fleet.journal import Journal
 from ckptscope.fleet.processes import Processes, ThisProcess
 from ckptscope.fleet.tally import Tally
-from ckptscope.formats.sniff import Content, sniff
 from ckptscope.model.finding import Analysis
+from ckptscope.model.format import Format
 from ckptscope.model.progress import Progress
+from ckptscope.readers import registry
 from ckptscope.readers.members import is_listable
 from ckptscope.readers.walk import walk
 from ckptscope.storage import paths
@@ -51,7 +53,8 @@ def survey(
     total: int | None = None
 
     def finish(job: Job, outcome: Outcome) -> None:
-        tally.add(job, outcome)
+        if not any(finding.code == codes.REMOVED_WHILE_READ for finding in outcome.findings):
+            tally.add(job, outcome)
         for finding in outcome.findings:
             folding.add(job.location.path, finding)
         for gap in outcome.unchecked:
@@ -97,7 +100,7 @@ def _cores() -> int:
 def _inside(root: str) -> str:
     """The root itself, or the top of the archive that it is."""
     file = find_file(root) if root else None
-    if file and (scheme := scheme_of(file.head(512))) and sniff(file) is not Content.KERAS_ZIP:
+    if file and (scheme := scheme_of(file.head(512))) and not isinstance(registry.identify(file), Format):
         return f"{scheme}::{root}"
     if not is_listable(root) and paths.split_url(root)[1].endswith("/"):
         cause = "a web server does not list its folders; scan an s3:// or gs:// address, an archive or one artifact"

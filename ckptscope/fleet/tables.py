@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import fields
-from pathlib import Path
 
 from ckptscope.analyzers.scan_result import ROLE_LABELS, Scan, ScannedArtifact
 from ckptscope.errors import OutputError, UsageError
@@ -14,7 +13,7 @@ from ckptscope.render.as_csv import Cell, csv_bytes
 from ckptscope.render.as_json_lines import json_lines
 from ckptscope.storage import paths
 from ckptscope.storage.files import find_file
-from ckptscope.storage.output import check_output, staged
+from ckptscope.storage.output import Output
 
 _OWN_TABLE = re.compile(rb'(\xef\xbb\xbf)?("?path"?[,;]"?kind|\{"schema": \d+, "path")')
 _PLAIN_FIELDS = [field.name for field in fields(ScannedArtifact) if field.name not in ("roles", "codes", "errors")]
@@ -34,22 +33,19 @@ def _cells(row: ScannedArtifact) -> list[Cell]:
     return [*plain, *(row.roles.get(role, 0) for role in ROLE_LABELS), " ".join(row.codes), " | ".join(row.errors)]
 
 
-def check_outputs(outputs: Sequence[str], resume: str | None, root: str, force: bool) -> None:
-    """Refuses before the scan what would be refused after it. A table may lie under the root, but replaces no input."""
-    written = [*outputs, *([] if resume is None else [resume])]
-    if not all(written) or len(set(map(os.path.realpath, written))) < len(written):
+def outputs_for(names: Sequence[str], resume: str | None, root: str, force: bool) -> list[Output]:
+    """A table may lie under the root, but replaces no input."""
+    written = [*names, *([] if resume is None else [resume])]
+    if not all(written) or len(set(map(os.path.realpath, written))) < len(written) or resume == paths.STANDARD_STREAM:
         raise UsageError("", "--jsonl, --csv and --resume each need a file name of their own")
     home = paths.on_disk(root)
-    for output in outputs:
-        check_output(output, [home] if home and os.path.isfile(home) else [], force)
-        old = find_file(output)
-        if os.path.isdir(output) or (old and old.size and not _OWN_TABLE.match(old.head(64))):
-            raise OutputError(output, "exists and is not a table that scan wrote, so even --force leaves it alone")
-        folder = next(parent for parent in Path(os.path.abspath(output)).parents if parent.exists())
-        if not folder.is_dir() or not os.access(folder, os.W_OK):
-            raise OutputError(output, f"cannot be written: {folder} is not a folder that can be written to")
-
-
-def write(output: str, chunks: Iterator[bytes], force: bool) -> None:
-    with staged(output, [], force) as draft, open(draft, "wb") as stream:
-        stream.writelines(chunks)
+    outputs = [Output(name, [home] if home and os.path.isfile(home) else [], force) for name in names]
+    for name in names:
+        if (
+            name != paths.STANDARD_STREAM
+            and (old := find_file(name))
+            and old.size
+            and not _OWN_TABLE.match(old.head(64))
+        ):
+            raise OutputError(name, "exists and is not a table that scan wrote, so even --force leaves it alone")
+    return outputs

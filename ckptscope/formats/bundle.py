@@ -13,11 +13,10 @@ from typing import NamedTuple
 from google.protobuf.message import DecodeError
 
 from ckptscope.errors import ChecksumError, DamagedError, LimitError
-from ckptscope.formats import table
+from ckptscope.formats import protos, table
 from ckptscope.formats.crc import crc32c, crc_of_chunks, mask, masked_bytes
 from ckptscope.formats.dtypes import NUMBERS, Shape, dtype_name, item_size, shape_of
 from ckptscope.formats.limits import MAX_FILLED_STRINGS, MAX_INDEX_BYTES, MAX_RANK, MAX_SHARDS
-from ckptscope.formats.schema import message_class
 from ckptscope.formats.slices import Box, box_of
 from ckptscope.formats.wire import WireError, read_varint, varint
 from ckptscope.storage.files import File
@@ -111,7 +110,7 @@ def read_index(file: File) -> Index:
     types: dict[bytes, tuple[str, Shape]] = {}
     new = tuple.__new__
     for block, block_entries in _blocks(file, damage, doubtful):
-        record = message_class("BundleEntryProto")()  # anew, since a message keeps the memory of all that it parsed
+        record = protos.BundleEntryProto()  # anew, since a message keeps the memory of all that it parsed
         for key, start, end in block_entries:
             value = block[start:end]
             try:
@@ -151,7 +150,7 @@ def _is_plausible(entry: Entry, header: Header | None) -> bool:
 
 
 def _parse_header(value: bytes) -> Header:
-    proto = message_class("BundleHeaderProto").FromString(value)
+    proto = protos.BundleHeaderProto.FromString(value)
     if not 0 <= proto.num_shards <= MAX_SHARDS:
         raise DecodeError("an absurd number of shards")
     return Header(proto.num_shards, proto.endianness == _BIG_ENDIAN, proto.version.producer, proto.version.min_consumer)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import numpy as np
 
-    from ckptscope.formats.schema import Message
+    from ckptscope.formats import protos
 
 # In the order of their numbers, from 1. Sub-byte types take a whole byte in a checkpoint.
 _WIDTHS = {
@@ -66,6 +66,6 @@ def swap_bytes(data: bytes, dtype: str) -> bytes:
     return np.frombuffer(data, f"u{width}").byteswap().tobytes()
 
 
-def shape_of(proto: Message) -> Shape:
+def shape_of(proto: protos.TensorShapeProto) -> Shape:
     """A TensorShapeProto's sizes, with None for an unknown one."""
     return tuple([None if dim.size < 0 else dim.size for dim in proto.dim])

@@ -7,6 +7,7 @@ short marker instead, which `GraphFile.held_content` resolves and `GraphFile.enc
 from __future__ import annotations
 
 import os
+import re
 import struct
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -15,8 +16,10 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from ckptscope.errors import DamagedError, LimitError, TruncatedError
+from ckptscope.formats import protos
 from ckptscope.formats.limits import MAX_GRAPH_BYTES, MAX_TEXT_GRAPH_BYTES
-from ckptscope.formats.schema import Message, message_class, pool
+from ckptscope.formats.schema import pool
+from ckptscope.formats.text_graph import Lines
 from ckptscope.formats.wire import BYTES, WireError, field_header, iter_fields
 from ckptscope.storage.files import File
 from ckptscope.storage.paged import Buffer, PagedBytes
@@ -39,11 +42,11 @@ _Part = bytes | File
 @dataclass(frozen=True)
 class GraphFile:
     file: File
-    root: Message  # a GraphDef, a MetaGraphDef or a SavedModel
+    root: Any  # a GraphDef, a MetaGraphDef or a SavedModel
     is_text: bool
     skipped_fields: bool = False  # the text has fields that the schema lacks, and `root` does not keep them
 
-    def held_content(self, tensor: Message) -> File | None:
+    def held_content(self, tensor: protos.TensorProto) -> File | None:
         """Where a TensorProto's `tensor_content` really lies, if it was left in the file."""
         content = tensor.tensor_content
         return self._resolve(content) if len(content) == _MARKER.size and content.startswith(_MARK) else None
@@ -124,7 +127,7 @@ def read_binary(file: File, message: str) -> GraphFile:
     try:
         data = file.read(0, file.size) if file.size <= _READ_WHOLE_BYTES else _without_large_constants(file, message)
         try:
-            return GraphFile(file, message_class(message).FromString(data), is_text=False)
+            return GraphFile(file, getattr(protos, message).FromString(data), is_text=False)
         except DecodeError as error:
             # The library gives no place and no cause. A scan of the outer fields tells whether the file is cut.
             for _ in iter_fields(data, 0, len(data)):
@@ -142,24 +145,25 @@ def read_text(file: File, message: str) -> GraphFile:
     if file.size > MAX_TEXT_GRAPH_BYTES:
         raise LimitError(file.path, f"a text graph is past the limit of {MAX_TEXT_GRAPH_BYTES:,} bytes")
 
-    def parse(*, skip_unknown: bool) -> GraphFile:
-        root = message_class(message)()
-        text_format.Merge(text, root, descriptor_pool=pool(), allow_unknown_field=skip_unknown)
+    def parse(lines: Lines, *, skip_unknown: bool) -> GraphFile:
+        root = getattr(protos, message)()
+        text_format.MergeLines(lines, root, descriptor_pool=pool(), allow_unknown_field=skip_unknown)
         return GraphFile(file, root, is_text=True, skipped_fields=skip_unknown)
 
+    text = file.read(0, file.size)
     try:
-        text = file.read(0, file.size).decode("utf-8-sig")
         try:
-            return parse(skip_unknown=False)
+            return parse(lines := Lines(text), skip_unknown=False)
         except text_format.ParseError as error:
             if "has no field named" not in str(error):
                 raise
-            return parse(skip_unknown=True)
+        return parse(lines := Lines(text), skip_unknown=True)
     except UnicodeDecodeError as error:
         raise DamagedError(file.path, "a text graph must be UTF-8, and this is not", error.start) from error
     except RecursionError as error:
         raise LimitError(file.path, "the text graph is nested too deeply") from error
     except (text_format.ParseError, ValueError, TypeError) as error:
-        if text.count("{") > text.count("}"):
+        if text.count(b"{") > text.count(b"}"):
             raise TruncatedError(file.path, "cut short: the text ends inside a block", file.size) from error
-        raise DamagedError(file.path, f"not a well-formed text {message}: line {str(error)[:200]}") from error
+        cause = re.sub(r"^\d+", lambda line: str(int(line[0]) - lines.added), str(error)[:200])
+        raise DamagedError(file.path, f"not a well-formed text {message}: line {cause}") from error

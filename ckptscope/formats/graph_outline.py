@@ -8,11 +8,12 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ckptscope.formats.graph_file import GraphFile
+from ckptscope.formats.text_graph import string_end
 from ckptscope.formats.wire import BYTES, WireError, iter_fields
 from ckptscope.storage.paged import Buffer, PagedBytes
 
 _TEXT_TOKEN = re.compile(
-    rb""" "[^"\\\n]*(?:\\.[^"\\\n]*)*" | '[^'\\\n]*(?:\\.[^'\\\n]*)*' | \#[^\n]*
+    rb""" "[^"\\\n]*" | \#[^\n]* | (?P<quote>["'])
         | (?:\b(?P<name>\w+)\s*(?::\s*)?)?(?P<open>[{<]) | (?P<close>[}>]) """,
     re.VERBOSE,
 )
@@ -36,7 +37,7 @@ class Region(NamedTuple):
 def outline(graph_file: GraphFile) -> Region:
     file = graph_file.file
     if graph_file.is_text:
-        return _text_outline(file.read(0, file.size))
+        return Region("", 0, file.size, partial(_text_children, file.read(0, file.size), 0, file.size))
     data = PagedBytes(file.read, file.size)
     return Region("", 0, file.size, partial(_binary_children, data, 0, file.size, graph_file.root.DESCRIPTOR))
 
@@ -52,15 +53,14 @@ def _binary_children(data: Buffer, start: int, end: int, descriptor: Any) -> Ite
         return
 
 
-def _text_outline(text: bytes) -> Region:
-    open_blocks: list[tuple[str, int, list[Region]]] = [("", 0, [])]
-    for token in _TEXT_TOKEN.finditer(text):
+def _text_children(text: bytes, position: int, end: int) -> Iterator[Region]:
+    depth, name, start, body = 0, "node", 0, 0
+    while token := _TEXT_TOKEN.search(text, position, end):
+        position = string_end(text, token.start()) if token["quote"] else token.end()
         if token["open"]:
-            siblings = open_blocks[-1][2]
-            # In `node: [{...}, {...}]` only the list is named.
-            name = token["name"].decode() if token["name"] else siblings[-1].field if siblings else "node"
-            open_blocks.append((name, token.start(), []))
-        elif token["close"] and len(open_blocks) > 1:
-            name, start, children = open_blocks.pop()
-            open_blocks[-1][2].append(Region(name, start, token.end(), children.__iter__))
-    return Region("", 0, len(text), open_blocks[0][2].__iter__)
+            if not depth:
+                # In `node: [{...}, {...}]` only the list is named.
+                name, start, body = token["name"].decode() if token["name"] else name, token.start(), position
+            depth += 1
+        elif token["close"] and depth and not (depth := depth - 1):
+            yield Region(name, start, position, partial(_text_children, text, body, token.start()))

@@ -9,11 +9,7 @@ from __future__ import annotations
 import atexit
 import itertools
 import math
-import os
-import pickle
 import re
-import subprocess
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
@@ -25,6 +21,7 @@ from ckptscope.formats.dtypes import item_size, swap_bytes
 from ckptscope.formats.limits import MAX_FILLED_BYTES, MAX_FILLED_STRINGS, MAX_HDF5_OBJECTS
 from ckptscope.formats.slices import iter_blocks
 from ckptscope.storage.files import CHUNK_BYTES, File
+from ckptscope.storage.worker import Worker, WorkerLostError
 
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _CONVERTED_SIGNATURES = (b"\x89HDF\r\r\n\x1a\r\n", b"\x89HDF\r\n\x1a\r\n", b"\x89HDF\n\x1a\n")
@@ -53,52 +50,27 @@ class Tree(NamedTuple):
     broken: dict[str, str]  # objects that could not be read, with the library's words
 
 
-class _Worker:
+class _Library:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._process: subprocess.Popen[bytes] | None = None
-        self._owner = 0
+        self._worker: Worker | None = None
         atexit.register(self._stop)
 
     def _stop(self) -> None:
-        process, self._process = self._process, None
-        if process and self._owner == os.getpid():
-            process.kill()
-            with suppress(OSError, ValueError):
-                process.communicate()
-
-    def _start(self) -> subprocess.Popen[bytes]:
-        # After a fork, the pipes belong to the parent.
-        if self._process is None or self._owner != os.getpid() or self._process.poll() is not None:
-            # -I keeps the current folder, which may be the untrusted model's, off the module path.
-            boot = "import sys; sys.path[:] = sys.argv[1:]; from ckptscope.formats.hdf5_worker import serve; serve()"
-            package_root = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
-            self._owner = os.getpid()
-            self._process = subprocess.Popen(
-                [sys.executable, "-I", "-c", boot, *filter(None, sys.path), package_root],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                env={**os.environ, "OPENBLAS_NUM_THREADS": "1", "HDF5_PLUGIN_PRELOAD": "::"},
-            )
-        return self._process
+        if self._worker:
+            self._worker.stop()
 
     def call(self, file: File, job: str, *arguments: Any) -> Any:
         with self._lock:
-            process = self._start()
-            assert process.stdin and process.stdout
-            message: Any = (job, file.size, arguments)
+            if self._worker is None or not self._worker.is_usable:
+                self._worker = Worker("ckptscope.formats.hdf5_worker", HDF5_PLUGIN_PRELOAD="::")
             try:
-                while True:
-                    pickle.dump(message, process.stdin)
-                    process.stdin.flush()
-                    kind, answer = pickle.load(process.stdout)
-                    if kind != "read":
-                        break
-                    message = file.read(*answer)
+                kind, answer = self._worker.exchange((job, file.size, arguments))
+                while kind == "read":
+                    kind, answer = self._worker.exchange(file.read(*answer))
             except BaseException as error:
                 self._stop()
-                if isinstance(error, EOFError | OSError | pickle.UnpicklingError):
+                if isinstance(error, WorkerLostError):
                     raise DamagedError(file.path, "is so damaged that the HDF5 library crashes or hangs") from error
                 raise
         if kind == "limit":
@@ -108,7 +80,7 @@ class _Worker:
         return answer
 
 
-_worker = _Worker()
+_library = _Library()
 
 
 def declared_size(file: File) -> int | None:
@@ -128,11 +100,11 @@ def read_tree(file: File, *, pad: bool = False) -> Tree:
     if (declared > file.size and not pad) or file.size < 56:
         expected = f" of the {declared:,} that its HDF5 header states" if declared else ""
         raise TruncatedError(file.path, f"cut short: it has {file.size:,} bytes{expected}")
-    tree: Tree = _worker.call(file, "tree", max(declared, file.size), [])
+    tree: Tree = _library.call(file, "tree", max(declared, file.size), [])
     if any(ATTRIBUTE_MARK not in path for path in tree.broken):
         addresses = list(itertools.islice(_group_addresses(file), MAX_HDF5_OBJECTS))
         with suppress(DamagedError, LimitError):  # what looks like a header may be none, and crash the library
-            tree = _worker.call(file, "tree", max(declared, file.size), addresses)
+            tree = _library.call(file, "tree", max(declared, file.size), addresses)
     return tree
 
 
@@ -164,4 +136,4 @@ def iter_values(file: File, dataset: Dataset) -> Iterator[bytes]:
         raise TruncatedError(file.path, f"cut short: {dataset.name} ends after byte {file.size:,}")
     padded_size = max(declared_size(file) or 0, file.size)
     for box in iter_blocks(dataset.shape, CHUNK_BYTES // width if width else _STRINGS_AT_ONCE):
-        yield from _worker.call(file, "values", padded_size, dataset, box)
+        yield from _library.call(file, "values", padded_size, dataset, box)

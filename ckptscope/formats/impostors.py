@@ -19,6 +19,7 @@ _FOREIGN = (
     (rb".{4}TFL3", "a TFLite model"),
     (rb"\x08[\x02-\x20][\x12\x1a\x22\x28\x32\x3a\x42]", "an ONNX model"),
     (rb'.{4}\0{4}\{"', "a safetensors file"),
+    (rb"\0\x05\x16\x07", "the metadata that macOS keeps beside a file"),
     (rb"GGUF", "a GGUF model"),
     (rb"\x93NUMPY|PK\x03\x04.{26}[^\0]{0,200}\.npy", "a NumPy file"),
     (rb"\x1f\x8b\x08", "a gzip archive (unpack it first)"),

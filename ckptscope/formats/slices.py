@@ -6,8 +6,8 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 
+from ckptscope.formats import protos
 from ckptscope.formats.dtypes import Shape
-from ckptscope.formats.schema import Message
 
 WHOLE_AXIS = -1
 
@@ -15,11 +15,11 @@ WHOLE_AXIS = -1
 Box = tuple[tuple[int, int], ...]
 
 
-def box_of(proto: Message) -> Box:
+def box_of(proto: protos.TensorSliceProto) -> Box:
     return tuple((extent.start, extent.length if extent.HasField("length") else WHOLE_AXIS) for extent in proto.extent)
 
 
-def fill_slice_proto(proto: Message, box: Box) -> None:
+def fill_slice_proto(proto: protos.TensorSliceProto, box: Box) -> None:
     for start, length in box:
         extent = proto.extent.add(start=start)
         if length != WHOLE_AXIS:

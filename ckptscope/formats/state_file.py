@@ -6,8 +6,8 @@ import codecs
 from typing import NamedTuple
 
 from ckptscope.errors import DamagedError, LimitError
+from ckptscope.formats import protos
 from ckptscope.formats.limits import MAX_SIDE_FILE_BYTES
-from ckptscope.formats.schema import message_class
 from ckptscope.formats.text_file import encoding_of
 from ckptscope.storage.files import File
 
@@ -29,7 +29,7 @@ def read_state(file: File) -> State:
         raise LimitError(file.path, f"a state file is past the limit of {MAX_SIDE_FILE_BYTES:,} bytes")
     data = file.read(0, file.size)
     try:
-        proto = text_format.Merge(data.decode(encoding_of(data)), message_class("CheckpointState")())
+        proto = text_format.Merge(data.decode(encoding_of(data)), protos.CheckpointState())
     except UnicodeDecodeError as error:
         raise DamagedError(file.path, "is not UTF-8 text; save it again as UTF-8 without a BOM") from error
     except (text_format.ParseError, ValueError) as error:
@@ -48,7 +48,7 @@ def read_state(file: File) -> State:
 def encode_state(state: State) -> bytes:
     from google.protobuf import text_format
 
-    proto = message_class("CheckpointState")(
+    proto = protos.CheckpointState(
         model_checkpoint_path=state.latest,
         all_model_checkpoint_paths=state.kept,
         all_model_checkpoint_timestamps=state.timestamps,

@@ -6,9 +6,9 @@ import itertools
 from collections.abc import Iterator
 
 from ckptscope.errors import DamagedError, LimitError
+from ckptscope.formats import protos
 from ckptscope.formats.dtypes import item_size
 from ckptscope.formats.limits import MAX_FILLED_BYTES, MAX_FILLED_STRINGS
-from ckptscope.formats.schema import Message
 from ckptscope.storage.files import CHUNK_BYTES
 
 # The list that holds each dtype, and the numpy type of its entries. Other integers lie in `int_val`.
@@ -27,7 +27,7 @@ _LISTS = {
 _SUB_BYTE_MASKS = {"int4": 0xF, "uint4": 0xF, "int2": 0x3, "uint2": 0x3}
 
 
-def listed_bytes(proto: Message, dtype: str) -> bytes:
+def listed_bytes(proto: protos.TensorProto, dtype: str) -> bytes:
     """The values in the typed list, as little-endian bytes."""
     if dtype.startswith(("float8", "float4")):
         return bytes(proto.float8_val)
@@ -40,7 +40,7 @@ def listed_bytes(proto: Message, dtype: str) -> bytes:
     return bytes((values & _SUB_BYTE_MASKS[dtype] if dtype in _SUB_BYTE_MASKS else values).tobytes())
 
 
-def iter_numeric(proto: Message, dtype: str, count: int, path: str) -> Iterator[bytes]:
+def iter_numeric(proto: protos.TensorProto, dtype: str, count: int, path: str) -> Iterator[bytes]:
     """A constant's `count` values. A short list stands for itself followed by repeats of its last value."""
     width = item_size(dtype)
     stored = proto.tensor_content or listed_bytes(proto, dtype)
@@ -56,7 +56,7 @@ def iter_numeric(proto: Message, dtype: str, count: int, path: str) -> Iterator[
         yield filler[: lacking - start]
 
 
-def iter_strings(proto: Message, count: int, path: str) -> Iterator[bytes]:
+def iter_strings(proto: protos.TensorProto, count: int, path: str) -> Iterator[bytes]:
     stored = proto.string_val
     if len(stored) > count or proto.tensor_content:
         raise DamagedError(path, f"a constant of {count:,} strings does not store them as a list of that length")

@@ -9,10 +9,9 @@ from typing import NamedTuple
 from google.protobuf.message import DecodeError
 
 from ckptscope.errors import DamagedError
-from ckptscope.formats import table
+from ckptscope.formats import protos, table
 from ckptscope.formats.dtypes import Shape, dtype_name, item_size, shape_of
 from ckptscope.formats.limits import MAX_BLOCK_BYTES
-from ckptscope.formats.schema import message_class
 from ckptscope.formats.slices import Box, box_of
 from ckptscope.formats.tensor_proto import listed_bytes
 from ckptscope.formats.wire import BYTES, Field, WireError, field_header, iter_fields
@@ -84,7 +83,7 @@ def read_contents(file: File) -> Contents:
         if listing is None or listing.end - listing.start > MAX_BLOCK_BYTES:
             raise DecodeError("no first entry")
         stored = record_block(file, listing)[listing.start : listing.end]
-        meta = message_class("SavedTensorSlices").FromString(stored).meta
+        meta = protos.SavedTensorSlices.FromString(stored).meta
     except DecodeError as error:
         raise (damage[0] if damage else DamagedError(file.path, "its list of tensors is malformed", 0)) from error
     tensors = [Listed(t.name, dtype_name(t.type), shape_of(t.shape), tuple(map(box_of, t.slice))) for t in meta.tensor]
@@ -132,5 +131,5 @@ def _decode_varints(block: Buffer, field: Field, dtype: str) -> Iterator[bytes]:
         while end < field.end and block[end - 1] >= 0x80:
             end += 1
         packed = field_header(field.number, end - start) + block[start:end]
-        yield listed_bytes(message_class("TensorProto").FromString(packed), dtype)
+        yield listed_bytes(protos.TensorProto.FromString(packed), dtype)
         start = end

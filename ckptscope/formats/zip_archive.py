@@ -12,6 +12,8 @@ from ckptscope.errors import DamagedError, LimitError, TruncatedError, Unsupport
 from ckptscope.formats.limits import MAX_INFLATION, MAX_SIDE_FILE_BYTES
 from ckptscope.storage.files import CHUNK_BYTES, File
 from ckptscope.storage.paged import PagedStream
+from ckptscope.storage.spool import Spool
+from ckptscope.storage.views import view
 
 LOCAL_SIGNATURE = b"PK\x03\x04"
 LOCAL_HEADER = struct.Struct("<4s5H3I2H")
@@ -77,6 +79,13 @@ def scan_members(file: File) -> list[Member]:
             )
         position = start + stored.size
     return members
+
+
+def contents(member: Member) -> File:
+    """A member as a file. A compressed one is inflated into a temporary file, as far as it is read."""
+    return (
+        view(member.stored.path, member.size, Spool(iter_member(member)).read) if member.compressed else member.stored
+    )
 
 
 def iter_member(member: Member) -> Iterator[bytes]:

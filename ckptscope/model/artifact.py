@@ -80,6 +80,11 @@ class Artifact:
     def byte_map(self) -> ByteMap:
         return tile(self.parts, itertools.chain.from_iterable(source() for source in self.span_sources))
 
+    def require_unchanged(self) -> None:
+        """Raises `ChangedError` if a file was replaced or removed since it was found."""
+        for file in {file.path: file for file in (*self.location.files, *(part.file for part in self.parts))}.values():
+            file.require_unchanged()
+
     def find_tensor(self, name: str) -> Tensor:
         """The tensor with this name or readable name. A wrong name raises with the nearest ones."""
         if tensor := self.tensors.get(name) or self.tensors.get(name.removesuffix(":0")):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from ckptscope.formats.schema import Message, message_class
+from ckptscope.formats import protos
 
 OBJECT_GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
 VARIABLE_VALUE = "VARIABLE_VALUE"
@@ -44,7 +44,7 @@ class ObjectNode(NamedTuple):
 class ObjectGraph:
     """Node 0 is the root. References to nodes that do not exist are left out of `nodes`."""
 
-    proto: Message  # the TrackableObjectGraph
+    proto: protos.TrackableObjectGraph
 
     @cached_property
     def nodes(self) -> list[ObjectNode]:
@@ -81,7 +81,7 @@ def assemble(
     children: Sequence[Mapping[str, int]], slots: Mapping[int, Sequence[Slot]], variables: Mapping[int, str]
 ) -> ObjectGraph:
     """The graph that TensorFlow would save for these nodes, keys included. `variables` holds their own names."""
-    proto = message_class("TrackableObjectGraph")()
+    proto = protos.TrackableObjectGraph()
     for number, edges in enumerate(children):
         node = proto.nodes.add()
         for name, child in edges.items():

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 
 from google.protobuf.message import DecodeError
 
-from ckptscope.errors import ChecksumError, CkptscopeError, DamagedError, LimitError, TruncatedError
-from ckptscope.formats import bundle, impostors
+from ckptscope.errors import ChangedError, ChecksumError, CkptscopeError, DamagedError, LimitError, TruncatedError
+from ckptscope.findings import codes
+from ckptscope.formats import bundle, impostors, protos
 from ckptscope.formats.crc import crc32c, mask
 from ckptscope.formats.dtypes import item_size, swap_bytes
 from ckptscope.formats.limits import MAX_GRAPH_BYTES
-from ckptscope.formats.schema import message_class
 from ckptscope.formats.slices import is_slice_key, resolve, slice_key
 from ckptscope.model.artifact import Artifact, tensor_spans
 from ckptscope.model.finding import Finding
@@ -100,7 +100,7 @@ def _add_index(artifact: Artifact, prefix: str, file: File | None) -> bundle.Ind
     has_graph = bool(artifact.graphs) or any(other.size and other.name.endswith(".meta") for other in files)
     if file is None:
         path = paths.with_suffix(prefix, ".index")
-        add_absent(artifact, path, "index", _INDEX_HOLDS, "missing-index", survives=has_data and has_graph)
+        add_absent(artifact, path, "index", _INDEX_HOLDS, codes.MISSING_INDEX, survives=has_data and has_graph)
         return bundle.Index(None, [], [])
     index = bundle.read_index(file)
     if index.damage:
@@ -111,7 +111,7 @@ def _add_index(artifact: Artifact, prefix: str, file: File | None) -> bundle.Ind
     if index.entries and not file.name.endswith(".index"):
         message = f"{file.path} is a checkpoint's index under another name. TensorFlow looks for PREFIX.index."
         fix = f"Rename it to PREFIX.index, where PREFIX is the name of its data files before {_SHARD_ENDING}."
-        artifact.findings.append(Finding("renamed-file", "error", message, (file.path,), fix))
+        artifact.findings.append(codes.RENAMED_FILE.saying(message, [file.path], fix))
     return index
 
 
@@ -124,19 +124,25 @@ def _add_shards(
             ends[entry[3]] = end
     named = [int(match[2]) for name in present if (match := bundle.SHARD_SUFFIX.search(name))]
     count = index.header.shards if index.header else min(named, default=0)
-    shards = {}
+    shards, first_ends = {}, cache(partial(_first_ends, index.entries))
     for number in sorted({*ends, *range(count if index.header else 0)} | _numbers(present, count)):
         path = paths.with_suffix(prefix, bundle.shard_suffix(number, count))
         file = present.pop(paths.basename(path), None) or (None if members.is_listable(path) else find_file(path))
         expected = ends.get(number, 0 if index.entries and not index.damage else None)
         shards[number] = file or File(path, 0)
         if file:
-            _add_shard(artifact, file, expected, source, (e for e in index.entries if e.shard == number))
+            _add_shard(artifact, file, expected, source, first_ends, number)
         elif expected:
-            source.unusable[path] = add_absent(artifact, path, "data", _DATA_HOLDS, "missing-shard", expected)
+            source.unusable[path] = add_absent(artifact, path, "data", _DATA_HOLDS, codes.MISSING_SHARD, expected)
     for file in present.values():
         artifact.parts.append(Part(file, "stray", "a shard of another save, which this index does not use"))
     return shards
+
+
+def _first_ends(entries: list[bundle.Entry]) -> dict[int, int]:
+    """By shard, where its first whole tensor ends."""
+    ends = sorted(((e.offset + e.size, e.shard) for e in entries if e.size and e.key[0]), reverse=True)
+    return {shard: end for end, shard in ends}
 
 
 def _numbers(present: dict[str, File], count: int) -> set[int]:
@@ -147,11 +153,16 @@ def _numbers(present: dict[str, File], count: int) -> set[int]:
 def stand_in(shard: File, expected: int | None) -> DamagedError | None:
     """A vocabulary can look like mangled text, but mangling always makes a file longer."""
     error = impostors.placeholder(shard)
-    return None if error and error.code == "utf8-round-trip" and shard.size <= (expected or 0) else error
+    return None if error and error.code == codes.UTF8_ROUND_TRIP and shard.size <= (expected or 0) else error
 
 
 def _add_shard(
-    artifact: Artifact, file: File, expected: int | None, source: BundleSource, entries: Iterable[bundle.Entry]
+    artifact: Artifact,
+    file: File,
+    expected: int | None,
+    source: BundleSource,
+    first_ends: Callable[[], dict[int, int]],
+    number: int,
 ) -> None:
     """A shard of the right size is not touched, which matters where it is remote."""
     error: CkptscopeError | None = None
@@ -162,7 +173,7 @@ def _add_shard(
             file.path, f"cut short: it has {file.size:,} of the {expected:,} bytes that the index lists"
         )
     if error:
-        survives = any(entry.size and entry.offset + entry.size <= file.size and entry.key[0] for entry in entries)
+        survives = first_ends().get(number, file.size + 1) <= file.size
         add_damaged(artifact, file, "data", _DATA_HOLDS, error, expected_size=expected, survives=survives)
     else:
         artifact.parts.append(Part(file, "data", _DATA_HOLDS, expected_size=expected))
@@ -190,16 +201,13 @@ def _add_object_graph(artifact: Artifact, stored: Tensor) -> None:
     try:
         if stored.nbytes > MAX_GRAPH_BYTES:
             raise LimitError(artifact.path, f"the object graph is past the limit of {MAX_GRAPH_BYTES:,} bytes")
-        artifact.object_graph = ObjectGraph(
-            message_class("TrackableObjectGraph").FromString(b"".join(stored.strings()))
-        )
+        artifact.object_graph = ObjectGraph(protos.TrackableObjectGraph.FromString(b"".join(stored.strings())))
+    except ChangedError:
+        raise
     except (CkptscopeError, DecodeError) as error:
         # Where a shard is known to be bad, that finding already gives the cause.
         if artifact.is_whole:
             if isinstance(error, CkptscopeError) and not isinstance(error, DamagedError):
                 artifact.findings.append(Finding.from_error(error))
                 return
-            message = (
-                f"{artifact.path}: the object graph is damaged, so TensorFlow cannot restore from this checkpoint."
-            )
-            artifact.findings.append(Finding("damaged-object-graph", "error", message, (OBJECT_GRAPH_KEY,)))
+            artifact.findings.append(codes.DAMAGED_OBJECT_GRAPH([OBJECT_GRAPH_KEY], path=artifact.path))

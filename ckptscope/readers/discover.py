@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from ckptscope.errors import CkptscopeError, DamagedError, LimitError
+from ckptscope.errors import ChangedError, CkptscopeError, DamagedError, LimitError
 from ckptscope.formats import bundle, impostors, state_file, v1
 from ckptscope.formats.sniff import Content
 from ckptscope.model.format import Format
@@ -16,7 +16,7 @@ from ckptscope.model.location import Location
 from ckptscope.readers import members, registry
 from ckptscope.storage import paths
 from ckptscope.storage.entry import Entry
-from ckptscope.storage.files import File, files_under, find_file, listing
+from ckptscope.storage.files import File, files_under, find_file, listed_file, listing
 from ckptscope.storage.output import STAGING_PREFIX
 
 _TEMPORARY_FOLDER = re.compile(rf".+_temp(_[0-9a-f]{{32}})?|{re.escape(STAGING_PREFIX)}.*")
@@ -59,7 +59,7 @@ def leftovers_in(folder: str, entries: members.Entries) -> list[File]:
             if name.startswith(STAGING_PREFIX) or all(file.name.startswith("part-") for file in files):
                 found += files
         elif not entry.is_folder and _TEMPORARY_FILE.fullmatch(name):
-            found.append(File(path, entry.size))
+            found.append(listed_file(path, entry))
     return found
 
 
@@ -69,12 +69,13 @@ def discover(path: str, skip: Callable[[str], bool] | None = None) -> Folder:
     if skip:
         entries = {name: entry for name, entry in entries.items() if not skip(paths.join(path, name))}
     folder = Folder(path, leftovers=leftovers_in(path, entries), entries=entries)
-    unclaimed = {name: File(paths.join(path, name), e.size) for name, e in entries.items() if not e.is_folder}
+    unclaimed = {name: listed_file(paths.join(path, name), e) for name, e in entries.items() if not e.is_folder}
+    twins = [unclaimed.pop(name) for name in list(unclaimed) if members.is_finder_metadata(name)]
     claimed_folders = set()
 
     def claim(files: tuple[File, ...] | list[File], is_partial: bool = False) -> None:
         for file in files:
-            if unclaimed.get(file.name) == file:
+            if (own := unclaimed.get(file.name)) and own.path == file.path:
                 del unclaimed[file.name]
             elif not is_partial:
                 claimed_folders.add(_first_name_under(path, file.path))
@@ -99,7 +100,7 @@ def discover(path: str, skip: Callable[[str], bool] | None = None) -> Folder:
                 folder.state_files.append(unclaimed.pop(name))
             else:
                 add(_led_by(file, contents[name]))
-    folder.others = list(unclaimed.values())
+    folder.others = [file.growing() for file in (*unclaimed.values(), *twins)]
     folder.subfolders = [paths.join(path, n) for n, e in entries.items() if e.is_folder and n not in claimed_folders]
     return folder
 
@@ -122,13 +123,15 @@ def _guessed_entries(folder: str) -> dict[str, Entry]:
         for name in {re.split(r"[/\\]", path)[-1] for path in (stored.latest, *stored.kept[-_MOST_GUESSED:])}:
             if paths.stays_inside(name) and (location := members.checkpoint_at(paths.join(folder, name))):
                 files += location.files
-    return dict(sorted((file.name, Entry(file.size, is_folder=False)) for file in files))
+    return dict(sorted((file.name, Entry(file.size, is_folder=False, version=file.version)) for file in files))
 
 
 def _contents(folder: Folder, files: dict[str, File]) -> _Identified:
     def content(file: File) -> Format | Content | None:
         try:
             return registry.identify(file)
+        except ChangedError:
+            return None
         except CkptscopeError as error:
             folder.unreadable[file.path] = error
             return None
@@ -188,7 +191,11 @@ def _led_by(file: File, found: Format | Content | None) -> Location | None:
 def _unrecognisable(file: File) -> Location | None:
     """A file with a model's extension that is locked, empty or a stand-in. Opening it says which."""
     named = registry.by_extension(file.name)
-    with suppress(CkptscopeError):
+    try:
         if named is None or impostors.placeholder(file) is None:
             return None
-    return named and Location(named, file.path, (file,))
+    except ChangedError:
+        return None
+    except CkptscopeError:
+        pass
+    return Location(named, file.path, (file,)) if named else None

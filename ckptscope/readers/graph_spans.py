@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
+from ckptscope.formats import protos
 from ckptscope.formats.graph_file import GraphFile
 from ckptscope.formats.graph_outline import Region, outline
-from ckptscope.formats.schema import Message
 from ckptscope.model.byte_map import Span
 from ckptscope.model.graph import graphs_of
 from ckptscope.model.tensor import Tensor
@@ -47,7 +47,7 @@ def graph_spans(file: GraphFile, tensors: Mapping[str, Tensor]) -> Iterator[Span
             yield from _around(whole, list(filter(None, values)))
 
 
-def _value_span(path: str, region: Region, node: Message, owner: str, tensor: Tensor | None) -> Span | None:
+def _value_span(path: str, region: Region, node: protos.NodeDef, owner: str, tensor: Tensor | None) -> Span | None:
     if (tensor is None and region.end - region.start < _LARGE_CONSTANT_BYTES) or node.op not in ("Const", "HostConst"):
         return None
     value = max(region.find("attr", "value", "tensor"), key=lambda found: found.end - found.start, default=None)

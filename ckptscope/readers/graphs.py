@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from ckptscope.errors import CkptscopeError, DamagedError, LimitError
+from ckptscope.findings import codes
 from ckptscope.formats import graph_file, impostors
 from ckptscope.formats.sniff import text_content
 from ckptscope.model.artifact import Artifact
-from ckptscope.model.finding import Finding, Severity
+from ckptscope.model.finding import Severity
 from ckptscope.model.graph import Graph, graphs_of
 from ckptscope.model.part import Part
 from ckptscope.model.tensor import Tensor
@@ -56,6 +57,5 @@ def add_graph_file(artifact: Artifact, file: File, message: str, severity: Sever
     artifact.graphs += graphs_of(parsed)
     artifact.span_sources.append(lambda: graph_spans(parsed, artifact.tensors if message == "GraphDef" else {}))
     if parsed.skipped_fields:
-        text = f"{file.path} has fields that no known TensorFlow release defines. They were skipped."
-        artifact.findings.append(Finding("unknown-field", "note", text, (file.path,)))
+        artifact.findings.append(codes.UNKNOWN_FIELD([file.path]))
     return None

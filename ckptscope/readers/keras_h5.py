@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ckptscope.errors import CkptscopeError, DamagedError, TruncatedError
+from ckptscope.findings import codes
 from ckptscope.formats import hdf5, impostors
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact, tensor_spans
-from ckptscope.model.finding import Finding
 from ckptscope.model.keras import Config
 from ckptscope.model.part import Part
 from ckptscope.model.tensor import Piece, Tensor
@@ -23,7 +23,6 @@ from ckptscope.storage.files import File
 class Hdf5Source:
     file: File
     datasets: dict[str, hdf5.Dataset]
-    keep_alive: object = None  # the temporary file that `file` names, where the real one is compressed
     tree: hdf5.Tree | None = None
 
     @property
@@ -89,9 +88,9 @@ def add_container(artifact: Artifact, file: File, holds: str, damage: CkptscopeE
         artifact.parts.append(Part(file, "container", holds))
 
 
-def tensors_of(artifact: Artifact, file: File, tree: hdf5.Tree, keep_alive: object = None) -> list[Tensor]:
+def tensors_of(artifact: Artifact, file: File, tree: hdf5.Tree) -> list[Tensor]:
     artifact.findings += [outside_path(artifact.path, name, target) for name, target in tree.outside.items()]
-    source = Hdf5Source(file, {dataset.name: dataset for dataset in tree.datasets}, keep_alive, tree)
+    source = Hdf5Source(file, {dataset.name: dataset for dataset in tree.datasets}, tree)
     return [
         Tensor(dataset.name, dataset.dtype, dataset.shape, tuple(Piece(file, *at) for at in dataset.extents), source)
         for dataset in tree.datasets
@@ -102,5 +101,4 @@ def set_tensors(artifact: Artifact, tensors: list[Tensor]) -> None:
     artifact.load_tensors = lambda: {tensor.name: tensor for tensor in tensors}
     artifact.span_sources.append(lambda: tensor_spans(artifact.tensors.values()))
     if tensors and artifact.keras and not artifact.keras.layers and not artifact.keras.config and artifact.is_whole:
-        message = f"{artifact.path} is HDF5, but has none of the groups that Keras writes. It may hold a data set."
-        artifact.findings.append(Finding("not-keras", "warning", message, (artifact.path,)))
+        artifact.findings.append(codes.NOT_KERAS([artifact.path]))

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from itertools import filterfalse
 
 from ckptscope.errors import DamagedError, LimitError
+from ckptscope.findings import codes
 from ckptscope.formats import json_file
 from ckptscope.formats.impostors import HEAD_BYTES
 from ckptscope.model import wording
@@ -61,7 +63,7 @@ def _no_weights(config: File) -> Finding:
     doubt = f"Its name does not tell whether {wording.listed(names)} belongs to it" if names else "None lies beside it"
     message = f"{config.path} holds a model's config, and its weights are in a file of their own. {doubt}."
     fix = f"Give that file the name {config.name.removesuffix('.json')}.h5, or pass it to convert with --weights."
-    return Finding("no-weights-file", "note", message, (config.path,), fix)
+    return codes.NO_WEIGHTS_FILE.saying(message, [config.path], fix)
 
 
 def _model_words(name: str) -> set[str]:
@@ -71,7 +73,7 @@ def _model_words(name: str) -> set[str]:
 def _hdf5_beside(config: File, entries: members.Entries | None) -> list[File]:
     stem = config.name.rpartition(".")[0] or config.name
     names = [stem + ending for ending in _USUAL_ENDINGS] if entries is None else filter(_HDF5_NAME.search, entries)
-    files = members.named(paths.parent(config.path), names, entries)
+    files = members.named(paths.parent(config.path), filterfalse(members.is_finder_metadata, names), entries)
     # A file that has lost its content still counts, so that opening it says what became of it.
     return [f for f in files if (members.format_of(f) or registry.by_extension(f.name)) == registry.KERAS_H5]
 

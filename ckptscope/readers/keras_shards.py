@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ckptscope.errors import DamagedError
+from ckptscope.findings import codes
 from ckptscope.formats import json_file
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.part import Part
@@ -37,7 +38,7 @@ def read(artifact: Artifact) -> None:
         if not paths.stays_inside(name):
             artifact.findings.append(outside_path(artifact.path, "a shard", name))
         elif path not in present:
-            add_absent(artifact, path, "container", _HOLDS, "missing-shard")
+            add_absent(artifact, path, "container", _HOLDS, codes.MISSING_SHARD)
         else:
             try:
                 tree, damage = keras_h5.read_surviving(present[path])

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ckptscope.errors import CkptscopeError, DamagedError, LimitError, UnsupportedError
+from ckptscope.findings import codes
 from ckptscope.formats import impostors, json_file
 from ckptscope.formats.limits import MAX_SIDE_FILE_BYTES
-from ckptscope.formats.zip_archive import Member, iter_member, read_members, scan_members
+from ckptscope.formats.zip_archive import Member, contents, iter_member, read_members, scan_members
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.byte_map import Span
 from ckptscope.model.finding import Finding
@@ -17,9 +18,11 @@ from ckptscope.model.tensor import Piece
 from ckptscope.readers import keras_h5
 from ckptscope.readers.keras_dir import with_side_files
 from ckptscope.readers.keras_layout import describe
-from ckptscope.readers.parts import outside_path
+from ckptscope.readers.parts import asset_readers, outside_path
 from ckptscope.storage import paths
 from ckptscope.storage.files import File
+from ckptscope.storage.spool import Spool
+from ckptscope.storage.views import view
 
 WEIGHTS = "model.weights.h5"
 _HOLDS = "the model's config and its weights"
@@ -43,12 +46,14 @@ def read(artifact: Artifact) -> None:
     survives = False
     try:
         if weights is None:
-            raise UnsupportedError(file.path, f"has no member {WEIGHTS}", code="missing-weights")
+            raise UnsupportedError(file.path, f"has no member {WEIGHTS}", code=codes.MISSING_WEIGHTS)
         inner, survives = _add_weights(artifact, weights, side)
     except (DamagedError, UnsupportedError) as error:
         if "config.json" not in side:
             raise damage or error from None
         inner = error
+    whole = {member.name.removeprefix(home): contents(member) for member in members if member.is_whole}
+    artifact.keras = replace(artifact.keras, assets=asset_readers(whole))
     keras_h5.add_container(artifact, file, _HOLDS, damage or inner, survives=survives)
 
 
@@ -86,21 +91,21 @@ def _member_spans(members: list[Member], home: str) -> Iterator[Span]:
 
 def _add_weights(artifact: Artifact, member: Member, side: dict[str, Config]) -> tuple[CkptscopeError | None, bool]:
     """Returns what is wrong with the weights, and whether any is whole."""
-    file, inflated = member.stored, None
+    file = member.stored
     if member.compressed:
         # HDF5 needs to seek, and a deflated stream cannot.
-        inflated = tempfile.NamedTemporaryFile(suffix=".h5")  # noqa: SIM115
-        inflated.writelines(iter_member(member))
-        inflated.flush()
-        file = File(inflated.name, inflated.tell())
+        inflated = Spool(iter_member(member))
+        inflated.read(member.size, 1)
+        file = view(artifact.path, inflated.size, inflated.read)
     try:
         tree, damage = keras_h5.read_surviving(file, side.get("config.json"))
     except CkptscopeError as error:
         raise type(error)(artifact.path, f"{WEIGHTS}: {error.cause}", code=error.code) from error
     artifact.keras = with_side_files(describe([tree], artifact), side)
-    tensors = keras_h5.tensors_of(artifact, file, tree, inflated)
-    for tensor in tensors if inflated else ():
-        tensor.pieces = tuple(_share(piece, member.stored) for piece in tensor.pieces)
+    tensors = keras_h5.tensors_of(artifact, file, tree)
+    if member.compressed:
+        for tensor in tensors:
+            tensor.pieces = tuple(_share(piece, member.stored) for piece in tensor.pieces)
     keras_h5.set_tensors(artifact, tensors)
     located = damage and DamagedError(artifact.path, f"{WEIGHTS}: {damage.cause}", code=damage.code)
     return located, keras_h5.has_whole_dataset(file, tree)

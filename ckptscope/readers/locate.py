@@ -6,6 +6,7 @@ import re
 from dataclasses import replace
 
 from ckptscope.errors import AccessError, CkptscopeError, PathError, UnsupportedError, UsageError
+from ckptscope.findings import codes
 from ckptscope.formats import impostors, state_file, v1
 from ckptscope.formats.sniff import Content
 from ckptscope.model import wording
@@ -14,7 +15,7 @@ from ckptscope.model.location import Location
 from ckptscope.readers import members, registry
 from ckptscope.readers.discover import Folder, discover, leftovers_in
 from ckptscope.storage import paths
-from ckptscope.storage.files import File, find_file, listing, stat
+from ckptscope.storage.files import File, find_file, listed_file, listing, stat
 
 _WEIGHTS_SHARD = re.compile(r"_\d{5}\.weights\.h5$")
 _MOST_LISTED = 8
@@ -34,7 +35,7 @@ def locate(path: str, weights: str | None = None) -> Location:
     entry = stat(path)
     if entry is None:
         return _from_absent(path)
-    return _from_folder(path) if entry.is_folder else _from_file(File(path, entry.size))
+    return _from_folder(path) if entry.is_folder else _from_file(listed_file(path, entry))
 
 
 def _with_weights(config: Location, path: str) -> Location:
@@ -70,7 +71,7 @@ def _from_web(url: str) -> Location:
     if stat(url) is None:
         raise PathError(paths.redact(url), "no such file or checkpoint on the server")
     cause = "is a web page, not a model file or a folder with a saved_model.pb or a state file; use a direct link"
-    raise PathError(paths.redact(url), cause, code="html-page")
+    raise PathError(paths.redact(url), cause, code=codes.HTML_PAGE)
 
 
 def _prefix_of(path: str) -> str:
@@ -84,9 +85,7 @@ def _noting(location: Location, *findings: Finding) -> Location:
 def _newest(candidates: list[Location], given: str) -> Location:
     newest = max(candidates, key=lambda location: location.series[1] or 0)
     which = "the only one" if len(candidates) == 1 else f"the newest of {len(candidates):,}"
-    return _noting(
-        newest, Finding("newest-taken", "note", f"{given} stands for {newest.path}, {which}.", (newest.path,))
-    )
+    return _noting(newest, codes.NEWEST_TAKEN([newest.path], given=given, which=which))
 
 
 def _owner_of_member(file: File) -> Location | None:
@@ -129,7 +128,7 @@ def _from_file(file: File) -> Location:
         cause = "is named like a data shard that was renamed; it must end in .data-00000-of-0000N, beside its .index"
     else:
         cause = "is not a TensorFlow or Keras model file, or its first bytes are destroyed"
-    raise impostors.explain(file, UnsupportedError(file.path, cause, code="unknown-format"))
+    raise impostors.explain(file, UnsupportedError(file.path, cause, code=codes.UNKNOWN_FORMAT))
 
 
 def _from_folder(path: str) -> Location:
@@ -168,8 +167,7 @@ def _overtaken(named: Location, folder: Folder) -> list[Finding]:
     newer = [c for c in folder.checkpoints if c.series[0] == series and (c.series[1] or 0) > (step or 0)]
     if not newer:
         return []
-    message = f"The state file names {named.name}, which is used here, but {newer[-1].name} has a higher number."
-    return [Finding("newer-checkpoint", "note", message, (newer[-1].path,))]
+    return [codes.NEWER_CHECKPOINT([newer[-1].path], name=named.name, newer=newer[-1].name)]
 
 
 def _versions(folder: Folder) -> list[Location]:
@@ -183,7 +181,7 @@ def _no_single_artifact(folder: Folder, candidates: list[Location], findings: tu
     if candidates:
         names = wording.listed((paths.basename(location.path) for location in candidates), _MOST_LISTED)
         cause = f"holds {len(candidates):,} artifacts: {names}. Name one, or see them all with: {scan}"
-        return PathError(folder.path, cause, code="ambiguous-path")
+        return PathError(folder.path, cause, code=codes.AMBIGUOUS_PATH)
     if folder.leftovers:
         return _interrupted(folder.path, folder.leftovers)
     if findings:
@@ -196,7 +194,7 @@ def _no_single_artifact(folder: Folder, candidates: list[Location], findings: tu
 
 def _interrupted(path: str, leftovers: list[File]) -> PathError:
     cause = f"the save was interrupted, and left only temporary files such as {leftovers[0].path}"
-    return PathError(path, cause, code="interrupted-save")
+    return PathError(path, cause, code=codes.INTERRUPTED_SAVE)
 
 
 def _from_absent(path: str) -> Location:

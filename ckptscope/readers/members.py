@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from ckptscope.errors import AccessError, CkptscopeError, DamagedError, LimitError
+from ckptscope.findings import codes
 from ckptscope.formats import bundle, v1
 from ckptscope.formats.sniff import Content, sniff
 from ckptscope.model.format import Format
@@ -13,16 +14,21 @@ from ckptscope.model.location import Location
 from ckptscope.readers import registry
 from ckptscope.storage import paths
 from ckptscope.storage.entry import Entry
-from ckptscope.storage.files import File, files_under, find_file, listing
+from ckptscope.storage.files import File, files_under, find_file, listed_file, listing
 
 Entries = Mapping[str, Entry]
 
 SAVED_MODEL_GRAPHS = ("saved_model.pb", "saved_model.pbtxt", "saved_model.cpb")
-SAVED_MODEL_FILES = (*SAVED_MODEL_GRAPHS, "fingerprint.pb", "keras_metadata.pb")
+SAVED_MODEL_FILES = (*SAVED_MODEL_GRAPHS, "fingerprint.pb", "keras_metadata.pb", "tfhub_module.pb")
 SAVED_MODEL_FOLDERS = ("variables", "assets", "assets.extra", "debug")
 KERAS_FILES = ("config.json", "model.weights.h5", "metadata.json")
 MEMBER_SUFFIX = re.compile(r"\.(index|meta|data(-\d{5,}-of-\d{5,})?)$")
 _MOST_ASKED_FOR = 4096  # shards that are looked up one by one, where nothing lists them
+
+
+def is_finder_metadata(name: str) -> bool:
+    """macOS puts such a twin beside each file that it copies to a foreign disk or packs into an archive."""
+    return name.startswith("._")
 
 
 def is_listable(path: str) -> bool:
@@ -35,7 +41,7 @@ def named(folder: str, names: Iterable[str], entries: Entries | None = None) -> 
     if entries is None:
         return [file for name in names if (file := find_file(paths.join(folder, name)))]
     found = [(name, entries.get(name)) for name in names]
-    return [File(paths.join(folder, name), entry.size) for name, entry in found if entry and not entry.is_folder]
+    return [listed_file(paths.join(folder, name), entry) for name, entry in found if entry and not entry.is_folder]
 
 
 def siblings(path: str) -> Entries | None:
@@ -43,7 +49,7 @@ def siblings(path: str) -> Entries | None:
     try:
         return listing(paths.parent(path)) if is_listable(path) else None
     except AccessError as error:
-        if error.code != "access-denied":
+        if error.code != codes.ACCESS_DENIED:
             raise
         return None
 
@@ -142,4 +148,4 @@ def led_by(file: File, found: Format | Content | None) -> Location | None:
         companions = found.companions(file) if found.companions else ()
     except (DamagedError, LimitError):
         companions = ()  # the reader says why
-    return Location(found, file.path, (file, *companions))
+    return Location(found, file.path, (file.growing() if found.is_log else file, *companions))

@@ -2,21 +2,29 @@
 
 from __future__ import annotations
 
-from ckptscope.errors import CkptscopeError, DamagedError
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from ckptscope.errors import AccessError, CkptscopeError, DamagedError, LimitError
+from ckptscope.findings import codes
 from ckptscope.formats import impostors
+from ckptscope.formats.limits import MAX_ASSET_BYTES
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Finding, Severity
+from ckptscope.model.fix import GIT_LFS_PULL
 from ckptscope.model.part import Part, PartPurpose
-from ckptscope.storage.files import File
+from ckptscope.readers import members
+from ckptscope.storage import paths
+from ckptscope.storage.files import File, stat
 
-_SALVAGEABLE = ("cut-short", "checksum-mismatch", "malformed", "missing-index")
+_SALVAGEABLE = (codes.CUT_SHORT, codes.CHECKSUM_MISMATCH, "malformed", codes.MISSING_INDEX)
 
 
 def _fix(artifact: Artifact, error: CkptscopeError, purpose: PartPurpose, survives: bool) -> str | None:
     """Salvage is suggested only where something is seen to survive. Any more than that takes reading the values."""
-    if error.code == "git-lfs-pointer":
-        return "git lfs pull"
+    if error.code == codes.GIT_LFS_POINTER:
+        return GIT_LFS_PULL
     if purpose not in ("index", "data", "table", "container") or not isinstance(error, DamagedError):
         return None
     if survives and error.code in _SALVAGEABLE:
@@ -53,11 +61,23 @@ def add_absent(
     *,
     survives: bool = False,
 ) -> CkptscopeError:
+    if paths.is_url(path) and members.siblings(path) is None:
+        _require_known_absent(path)
     size = "" if expected_size is None else f" ({expected_size:,} bytes)"
     error = DamagedError(path, f"is missing; it holds {holds}{size}", code=code)
     artifact.parts.append(Part(File(path, 0), purpose, holds, "absent", error, expected_size))
     artifact.findings.append(Finding.from_error(error, fix=_fix(artifact, error, purpose, survives)))
     return error
+
+
+def _require_known_absent(path: str) -> None:
+    """Where nothing lists the files, a refusal does not tell a lost file from a locked one."""
+    try:
+        stat(path)
+    except AccessError as error:
+        if error.code == codes.ACCESS_DENIED:
+            error.cause += ". Some servers answer so for a file that does not exist"
+        raise
 
 
 def require_something(artifact: Artifact) -> None:
@@ -70,6 +90,23 @@ def require_something(artifact: Artifact) -> None:
         raise errors[0]
 
 
+def _read_asset(file: File) -> bytes:
+    if file.size > MAX_ASSET_BYTES:
+        raise LimitError(file.path, f"an asset is past the limit of {MAX_ASSET_BYTES:,} bytes")
+    return file.read(0, file.size)
+
+
+def asset_readers(files: Mapping[str, File]) -> dict[str, Callable[[], bytes]]:
+    """Of files by their paths in the artifact, those under `assets/`, by their paths there."""
+    assets = {name.removeprefix("assets/"): file for name, file in files.items() if name.startswith("assets/")}
+    return {name: partial(_read_asset, file) for name, file in assets.items() if paths.stays_inside(name)}
+
+
+def files_by_name(artifact: Artifact) -> dict[str, File]:
+    folder = artifact.location.folder
+    return {paths.relative(part.path, folder): part.file for part in artifact.parts if part.state == "present"}
+
+
 def outside_path(path: str, subject: str, target: str) -> Finding:
     message = f"{path}: {subject} leads to {target}, outside the artifact. It was not followed."
-    return Finding("outside-path", "warning", message, (subject,))
+    return codes.OUTSIDE_PATH.saying(message, [subject])

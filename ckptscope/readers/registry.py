@@ -24,6 +24,7 @@ def register(entry: Format) -> Format:
 
 def identify(file: File) -> Format | Content | None:
     """The format of the artifact that this file leads, whatever its name; else what the file is, if that is known."""
+    file = file.growing()  # it may be a log
     head = file.head(HEAD_BYTES)
     for entry in FORMATS.values():
         if callable(entry.recognised_by) and entry.recognised_by(file, head):
@@ -131,7 +132,14 @@ KERAS_ZIP = register(
     )
 )
 KERAS_DIR = register(
-    Format("keras_dir", "an unzipped .keras model", _lazy("keras_dir"), path_is="folder", store="hdf5", keras="folder")
+    Format(
+        "keras_dir",
+        "an unzipped .keras model",
+        _lazy("keras_dir"),
+        path_is="folder",
+        store="hdf5",
+        keras="folder",
+    )
 )
 KERAS_SHARDS = register(
     Format(

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from google.protobuf.message import DecodeError
 
 from ckptscope.errors import CkptscopeError, DamagedError, LimitError, UnsupportedError
-from ckptscope.formats import bundle, json_file
+from ckptscope.findings import codes
+from ckptscope.formats import bundle, json_file, protos
 from ckptscope.formats.limits import MAX_SIDE_FILE_BYTES
-from ckptscope.formats.schema import KERAS_PACKAGE, Message, message_class
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Finding
 from ckptscope.model.graph import Graph
@@ -19,7 +20,14 @@ from ckptscope.model.saver import save_ops
 from ckptscope.readers import members
 from ckptscope.readers.bundle import add_bundle
 from ckptscope.readers.graphs import add_graph_file
-from ckptscope.readers.parts import add_absent, add_damaged, outside_path, require_something
+from ckptscope.readers.parts import (
+    add_absent,
+    add_damaged,
+    asset_readers,
+    files_by_name,
+    outside_path,
+    require_something,
+)
 from ckptscope.storage import paths
 from ckptscope.storage.files import File, find_file
 
@@ -27,6 +35,7 @@ _KERAS_HOLDS = "the Keras classes and their configs"
 _ASSET_HOLDS = "an asset, such as a vocabulary"
 _COMPANIONS: dict[str, tuple[PartPurpose, str]] = {
     "fingerprint.pb": ("side", "hashes that identify this export"),
+    "tfhub_module.pb": ("side", "marks it as a module of TensorFlow Hub"),
     "assets": ("asset", _ASSET_HOLDS),
     "assets.extra": ("asset", "an extra file for servers, which TensorFlow does not load"),
     "debug": ("side", "stack traces of the nodes"),
@@ -56,6 +65,8 @@ def read(artifact: Artifact) -> None:
     _add_absent_assets(artifact)
     if artifact.keras is None and artifact.graph:
         _add_keras_objects(artifact, _inline_keras_objects(artifact.graph))
+    if artifact.keras:
+        artifact.keras = replace(artifact.keras, assets=asset_readers(files_by_name(artifact)))
 
 
 def _is_variables_file(file: File, prefix: str) -> bool:
@@ -81,13 +92,13 @@ def _companion(folder: str, file: File) -> tuple[PartPurpose, str]:
     return next(known, ("stray", "nothing that TensorFlow loads"))
 
 
-def asset_records(graph: Graph) -> list[Message]:
+def asset_records(graph: Graph) -> list[protos.AssetFileDef]:
     """TensorFlow 1 keeps them in a collection, and 2 in a field."""
     assets = list(graph.meta.asset_file_def) if graph.meta else []
     collection = graph.collection("saved_model_assets")
     for packed in collection.any_list.value if collection else ():
         try:
-            assets.append(message_class("AssetFileDef").FromString(packed.value))
+            assets.append(protos.AssetFileDef.FromString(packed.value))
         except DecodeError:
             continue
     return assets
@@ -110,14 +121,15 @@ def _add_absent_assets(artifact: Artifact) -> None:
         if not members.is_listable(folder) and (file := find_file(path)):
             artifact.parts.append(Part(file, "asset", _ASSET_HOLDS))
         else:
-            add_absent(artifact, path, "asset", _ASSET_HOLDS, "missing-asset")
+            add_absent(artifact, path, "asset", _ASSET_HOLDS, codes.MISSING_ASSET)
 
 
-def _inline_keras_objects(graph: Graph) -> Iterator[tuple[str, str, str]]:
+def _inline_keras_objects(graph: Graph) -> Iterator[tuple[str, str, str, int]]:
     """Before 2.5, Keras kept its metadata inside the graph file."""
     for number, node in enumerate(graph.meta.object_graph_def.nodes if graph.meta else ()):
         if node.user_object.metadata:
-            yield "root" if number == 0 else f"node {number}", node.user_object.identifier, node.user_object.metadata
+            path = "root" if number == 0 else f"node {number}"
+            yield path, node.user_object.identifier, node.user_object.metadata, number
 
 
 def _add_keras_metadata(artifact: Artifact, file: File) -> None:
@@ -125,21 +137,22 @@ def _add_keras_metadata(artifact: Artifact, file: File) -> None:
         if file.size > MAX_SIDE_FILE_BYTES:
             raise LimitError(file.path, f"is past the limit of {MAX_SIDE_FILE_BYTES:,} bytes")
         try:
-            nodes = message_class("SavedMetadata", KERAS_PACKAGE).FromString(file.read(0, file.size)).nodes
+            nodes = protos.KerasSavedMetadata.FromString(file.read(0, file.size)).nodes
         except DecodeError as error:
             raise DamagedError(file.path, "is not well-formed Keras metadata") from error
     except (DamagedError, LimitError) as error:
         add_damaged(artifact, file, "side", _KERAS_HOLDS, error, severity="warning")
         return
     artifact.parts.append(Part(file, "side", _KERAS_HOLDS))
-    _add_keras_objects(artifact, ((node.node_path, node.identifier, node.metadata) for node in nodes))
+    _add_keras_objects(artifact, ((node.node_path, node.identifier, node.metadata, node.node_id) for node in nodes))
 
 
-def _add_keras_objects(artifact: Artifact, stored: Iterator[tuple[str, str, str]]) -> None:
+def _add_keras_objects(artifact: Artifact, stored: Iterator[tuple[str, str, str, int]]) -> None:
     objects = []
-    for path, identifier, text in stored:
+    for path, identifier, text, number in stored:
         try:
-            objects.append(SavedObject(path, identifier, json_file.parse_object(text, artifact.path, "Keras metadata")))
+            metadata = json_file.parse_object(text, artifact.path, "Keras metadata")
+            objects.append(SavedObject(path, identifier, metadata, number))
         except CkptscopeError as error:
             artifact.findings.append(Finding.from_error(error, "warning"))
     if objects:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ckptscope.errors import DamagedError
+from ckptscope.findings import codes
 from ckptscope.formats import table, v1
 from ckptscope.formats.dtypes import item_size
 from ckptscope.formats.slices import resolve, slice_key
@@ -61,7 +62,7 @@ def read(artifact: Artifact) -> None:
     if suffix := v1.SHARD_SUFFIX.search(paths.basename(artifact.path)):
         expected = {f"{location.name}-{number:05d}-of-{suffix[2]}" for number in range(int(suffix[2]))}
         for name in sorted(expected - {file.name for file in shards}):
-            add_absent(artifact, paths.join(location.folder, name), "table", "some of the tensors", "missing-shard")
+            add_absent(artifact, paths.join(location.folder, name), "table", "some of the tensors", codes.MISSING_SHARD)
     if meta:
         add_meta(artifact, meta)
     if not tensors:

@@ -101,10 +101,10 @@ class _Walk:
     def _inside(self, link: str) -> str | None:
         """Where a link leads, if the walk gets there by itself."""
         place, home = _real(link), _real(self._root)
-        if place != home and not place.startswith(os.path.join(home, "")):
+        if not os.path.normcase(os.path.join(place, "")).startswith(os.path.normcase(os.path.join(home, ""))):
             return None
         path = self._root
-        for name in os.path.relpath(place, home).split(os.sep) if place != home else ():
+        for name in filter(None, place[len(home) :].split(os.sep)):
             if name in TOOL_FOLDERS or self._skips(path := paths.join(path, name)):
                 return None
         return path

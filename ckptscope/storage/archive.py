@@ -10,9 +10,9 @@ import threading
 from typing import NamedTuple
 
 from ckptscope.errors import PathError
-from ckptscope.storage import failures, files, paths
+from ckptscope.storage import files, paths
 from ckptscope.storage.archive_index import MAX_ARCHIVE_MEMBERS, Member, read_members, too_many_members
-from ckptscope.storage.entry import Entry
+from ckptscope.storage.entry import Entry, Version, removed, require_same
 
 _ARCHIVES_KEPT = 4
 
@@ -31,7 +31,7 @@ class _Archive(NamedTuple):
         return found
 
     def describe(self, found: Member | _Folder) -> Entry:
-        return Entry(0, True) if isinstance(found, dict) else Entry(found.size, False, self.entry.modified)
+        return Entry(0, True) if isinstance(found, dict) else self.entry._replace(size=found.size, inode=None)
 
 
 _lock = threading.RLock()
@@ -39,7 +39,7 @@ _archives: dict[tuple[str, str], _Archive] = {}
 
 
 def _index(scheme: str, path: str, entry: Entry) -> _Archive:
-    members = read_members(scheme, paths.redact(path), files.File(path, entry.size).read, entry.size)
+    members = read_members(scheme, paths.redact(path), files.listed_file(path, entry).read, entry.size)
     top: _Folder = {}
     count = len(members)
     for name, member in members.items():
@@ -85,10 +85,11 @@ def listing(folder: str) -> dict[str, Entry]:
     return {inner: archive.describe(found[inner]) for inner in sorted(found)} if isinstance(found, dict) else {}
 
 
-def read(path: str, offset: int, length: int) -> bytes:
+def read(path: str, offset: int, length: int, version: Version | None = None) -> bytes:
     archive, name = _open(path, look_again=False)
     if not isinstance(member := archive.find(name), Member):
-        raise failures.vanished(path)
+        raise removed(path)
+    require_same(path, version, archive.entry.version)
     return member.read(offset, length)
 
 

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import errno
 import re
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 from ckptscope.errors import AccessError, CkptscopeError
 from ckptscope.storage import paths
+from ckptscope.storage.entry import removed
 
 DENIED, DROPPED, SERVER_ERROR = "access-denied", "connection-lost", "server-error"
 _EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs", "http": "http", "https": "http"}
@@ -30,6 +33,10 @@ _DROPPED = {
     "ReadTimeoutError", "ResponseStreamingError", "TimeoutError", "HTTPClientError",
 }  # fmt: skip
 _MOST_DETAIL = 200
+RETRY_PAUSES = (0.2, 1.0)
+MAX_RETRY_AFTER_SECONDS = 60
+
+Answer = TypeVar("Answer")
 
 
 def _scheme(url: str) -> str:
@@ -38,10 +45,6 @@ def _scheme(url: str) -> str:
 
 def failure(url: str, cause: str, code: str) -> AccessError:
     return AccessError(paths.redact(url), cause, code=code)
-
-
-def vanished(url: str) -> AccessError:
-    return failure(url, "no such object; it was deleted or renamed after it was found", "not-found")
 
 
 def of_status(url: str, status: int) -> AccessError:
@@ -71,7 +74,7 @@ def _explain(url: str, error: Exception) -> AccessError:
         install = f"pip install 'ckptscope[{_EXTRAS[scheme]}]'" if scheme in _EXTRAS else detail
         return failure(url, f"{scheme}:// needs a package that is not installed: {install}", "missing-extra")
     if isinstance(error, FileNotFoundError):
-        return vanished(url)
+        return removed(url)
     if kinds & _NO_LOGIN:
         cause = f"no login was found ({detail}); set AWS_PROFILE, or FSSPEC_S3_ANON=true for a public bucket"
         return failure(url, cause, DENIED)
@@ -89,6 +92,26 @@ def _explain(url: str, error: Exception) -> AccessError:
     if isinstance(error, ValueError) or "ParamValidationError" in kinds:
         return failure(url, f"is not a URL that can be opened ({detail})", "bad-url")
     return failure(url, f"the server did not hand it over ({detail})", SERVER_ERROR)
+
+
+class BusyError(AccessError):
+    """The server said when to ask again."""
+
+    seconds = 0.0
+
+
+def retried(url: str, attempt: Callable[[], Answer], causes: tuple[str, ...] = (DROPPED, SERVER_ERROR)) -> Answer:
+    for pause in RETRY_PAUSES:
+        try:
+            with explained(url):
+                return attempt()
+        except AccessError as error:
+            asked = error.seconds if isinstance(error, BusyError) else 0
+            if error.code not in causes or asked > MAX_RETRY_AFTER_SECONDS:
+                raise
+        time.sleep(max(pause, asked))
+    with explained(url):
+        return attempt()
 
 
 @contextmanager

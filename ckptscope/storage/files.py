@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol, cast
 
 from ckptscope.errors import AccessError, TruncatedError
 from ckptscope.storage import local, paths
-from ckptscope.storage.entry import Entry
+from ckptscope.storage.entry import Entry, Version, removed, require_same
 
 CHUNK_BYTES = 4 << 20
 
@@ -17,7 +17,7 @@ CHUNK_BYTES = 4 << 20
 class _Backend(Protocol):
     def stat(self, path: str) -> Entry | None: ...
     def listing(self, folder: str) -> dict[str, Entry]: ...
-    def read(self, path: str, offset: int, length: int) -> bytes: ...
+    def read(self, path: str, offset: int, length: int, version: Version | None) -> bytes: ...
 
 
 def _backend(path: str) -> _Backend:
@@ -50,6 +50,7 @@ class File(NamedTuple):
     path: str
     size: int
     base: int = 0
+    version: Version | None = None  # as it was found; a read of any other content raises `ChangedError`
 
     @property
     def name(self) -> str:
@@ -63,7 +64,7 @@ class File(NamedTuple):
     def read(self, offset: int, length: int) -> bytes:
         """Exactly these bytes. The range is checked before anything is allocated."""
         self._require(offset, length)
-        data = _backend(self.path).read(self.path, self.base + offset, length) if length else b""
+        data = _backend(self.path).read(self.path, self.base + offset, length, self.version) if length else b""
         if len(data) != length:
             raise TruncatedError(self.path, "became shorter while it was being read", self.base + offset + len(data))
         return data
@@ -79,7 +80,21 @@ class File(NamedTuple):
 
     def window(self, offset: int, length: int) -> File:
         self._require(offset, length)
-        return File(self.path, length, self.base + offset)
+        return File(self.path, length, self.base + offset, self.version)
+
+    def growing(self) -> File:
+        """This file as one that a job may append to. Its first `size` bytes are read, whatever follows by then."""
+        return self._replace(version=None) if self.version else self
+
+    def require_unchanged(self) -> None:
+        if self.version:
+            if (entry := stat(self.path)) is None:
+                raise removed(self.path)
+            require_same(self.path, self.version, entry.version)
+
+
+def listed_file(path: str, entry: Entry) -> File:
+    return File(path, entry.size, 0, entry.version)
 
 
 def find_file(path: str) -> File | None:
@@ -90,7 +105,7 @@ def find_file(path: str) -> File | None:
         if error.code != "access-denied":
             raise
         return None
-    return File(path, entry.size) if entry and not entry.is_folder else None
+    return listed_file(path, entry) if entry and not entry.is_folder else None
 
 
 def files_under(folder: str) -> Iterator[File]:
@@ -99,6 +114,6 @@ def files_under(folder: str) -> Iterator[File]:
     while pending:
         path, entry = pending.pop()
         if not entry.is_folder:
-            yield File(path, entry.size)
+            yield listed_file(path, entry)
         elif not entry.is_link:
             pending += [(paths.join(path, name), inner) for name, inner in reversed(listing(path).items())]

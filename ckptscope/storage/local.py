@@ -7,7 +7,10 @@ import os
 import stat as modes
 
 from ckptscope.errors import AccessError
-from ckptscope.storage.entry import Entry
+from ckptscope.storage.entry import Entry, Version, changed, removed
+
+# Windows answers EINVAL for a name with a question mark, as a V1 shard pattern has.
+_ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP, errno.EINVAL)
 
 
 def _plain(path: str) -> str:
@@ -24,7 +27,7 @@ def _entry(path: str, is_link: bool) -> Entry | None:
     except ValueError:
         return None
     except OSError as error:
-        if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP):
+        if error.errno in _ABSENT:
             return None
         if is_link:
             return Entry(0, False, None, is_link)  # a link into a locked folder must not hide its neighbours
@@ -32,7 +35,8 @@ def _entry(path: str, is_link: bool) -> Entry | None:
     # A pipe or a device counts as empty, so that nothing ever blocks on it.
     is_file = modes.S_ISREG(status.st_mode)
     inode = (status.st_dev, status.st_ino) if is_file and (is_link or status.st_nlink > 1) else None
-    return Entry(status.st_size if is_file else 0, modes.S_ISDIR(status.st_mode), status.st_mtime, is_link, inode)
+    size, is_folder = status.st_size if is_file else 0, modes.S_ISDIR(status.st_mode)
+    return Entry(size, is_folder, status.st_mtime, is_link, inode, (size, status.st_mtime_ns))
 
 
 def stat(path: str) -> Entry | None:
@@ -43,19 +47,32 @@ def listing(folder: str) -> dict[str, Entry]:
     try:
         with os.scandir(_plain(folder)) as items:
             names = sorted((item.name, item.is_symlink()) for item in items)
-    except (FileNotFoundError, NotADirectoryError, ValueError):
+    except ValueError:
         return {}
     except OSError as error:
-        if error.errno in (errno.ENAMETOOLONG, errno.ELOOP):
+        if error.errno in _ABSENT:
             return {}
         raise _refused(folder, error) from error
     return {name: entry for name, is_link in names if (entry := _entry(os.path.join(folder, name), is_link))}
 
 
-def read(path: str, offset: int, length: int) -> bytes:
+def failure(path: str, error: OSError) -> AccessError:
+    """Why a file that was found cannot be read."""
+    return removed(path) if error.errno in (errno.ENOENT, errno.ESTALE) else _refused(path, error)
+
+
+def require_version(path: str, descriptor: int, version: Version | None) -> None:
+    """Call it after the read. Inode numbers are left out, since mounted buckets and drives renumber their files."""
+    if version and ((status := os.fstat(descriptor)).st_size, status.st_mtime_ns) != version:
+        raise changed(path)
+
+
+def read(path: str, offset: int, length: int, version: Version | None = None) -> bytes:
     try:
         with open(_plain(path), "rb") as stream:
             stream.seek(offset)
-            return stream.read(length)
+            data = stream.read(length)
+            require_version(path, stream.fileno(), version)
+            return data
     except OSError as error:
-        raise _refused(path, error) from error
+        raise failure(path, error) from error

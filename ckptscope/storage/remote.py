@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import logging
 import os
 import time
@@ -9,13 +10,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import fsspec
+from fsspec.asyn import sync
 
-from ckptscope.errors import AccessError
+from ckptscope.errors import AccessError, ChangedError
 from ckptscope.storage import failures, paths
-from ckptscope.storage.entry import Entry
+from ckptscope.storage.entry import Entry, Version, require_same
 from ckptscope.storage.ranges import RecentRanges
 
 _BUCKET_SCHEMES = ("s3://", "s3a://", "gs://", "gcs://")
@@ -68,7 +71,7 @@ def _asking(url: str) -> Iterator[tuple[Any, str]]:
         with failures.explained(url):
             yield _open(url)
     except AccessError as error:
-        if error.code != "not-found" and (connection := _connections.get(paths.split_url(url)[0])):
+        if not isinstance(error, ChangedError) and (connection := _connections.get(paths.split_url(url)[0])):
             connection.has_failed = True
         raise
 
@@ -78,7 +81,8 @@ def _entry(info: dict[str, Any]) -> Entry:
         return _FOLDER
     stated = next((info[key] for key in _TIME_KEYS if info.get(key)), None)
     seconds = stated.timestamp() if isinstance(stated, datetime) else stated if isinstance(stated, float) else None
-    return Entry(int(info.get("size") or 0), False, seconds)
+    size = int(info.get("size") or 0)
+    return Entry(size, False, seconds, version=(size, info.get("ETag") or info.get("generation") or seconds))
 
 
 def stat(path: str) -> Entry | None:
@@ -87,7 +91,7 @@ def stat(path: str) -> Entry | None:
         with _asking(path) as (system, inner):
             entry = _entry(system.info(inner))
     except AccessError as error:
-        if error.code == "not-found":
+        if isinstance(error, ChangedError):
             return None
         # A policy for one prefix allows listing `team/`, but no question about `team`.
         with suppress(AccessError):
@@ -114,9 +118,32 @@ def listing(folder: str) -> dict[str, Entry]:
     return dict(sorted(entries.items()))
 
 
-def _fetch(path: str, offset: int, length: int) -> bytes:
+def _fetch_from_s3(path: str, offset: int, length: int, version: Version) -> bytes:
+    """`cat_file` drops the ETag that comes with the bytes, and asking for it would double the requests."""
     with _asking(path) as (system, inner):
-        return bytes(system.cat_file(inner, start=offset, end=offset + length))
+        bucket, key, _ = system.split_path(inner)
+        options = {"Range": f"bytes={offset}-{offset + length - 1}", **system.req_kw}
+        try:
+            answer = system.call_s3("get_object", Bucket=bucket, Key=key, **options)
+        except OSError as error:
+            if error.errno == errno.EINVAL:  # the range lies past the end
+                require_same(path, version, _entry(system.info(inner)).version)
+            raise
+        try:
+            require_same(path, version, (None, answer.get("ETag")))
+            return bytes(sync(system.loop, answer["Body"].read))
+        finally:
+            system.loop.call_soon_threadsafe(answer["Body"].close)
+
+
+def _fetch(path: str, offset: int, length: int, version: Version | None) -> bytes:
+    if version and isinstance(version[1], str) and path.startswith(("s3://", "s3a://")):
+        return failures.retried(path, partial(_fetch_from_s3, path, offset, length, version), (failures.DROPPED,))
+    with _asking(path) as (system, inner):
+        data = bytes(system.cat_file(inner, start=offset, end=offset + length))
+        if version:
+            require_same(path, version, _entry(system.info(inner)).version)
+        return data
 
 
 _recent = RecentRanges(_fetch)

@@ -7,8 +7,8 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from ckptscope.errors import AccessError, TruncatedError
-from ckptscope.storage import paths
+from ckptscope.errors import TruncatedError
+from ckptscope.storage import local, paths
 from ckptscope.storage.files import CHUNK_BYTES, File
 from ckptscope.storage.views import View
 
@@ -37,7 +37,9 @@ def peeking(file: File) -> Iterator[Peek]:
 
     def peek(offset: int, length: int) -> memoryview:
         stream.seek(file.base + offset)
-        if stream.readinto(target := buffer[:length]) != length:
+        count = stream.readinto(target := buffer[:length])
+        local.require_version(file.path, stream.fileno(), file.version)
+        if count != length:
             raise TruncatedError(file.path, "became shorter while it was being read", file.base + offset)
         return target
 
@@ -45,4 +47,4 @@ def peeking(file: File) -> Iterator[Peek]:
         with open(file.path, "rb") as stream:
             yield peek
     except OSError as error:
-        raise AccessError(file.path, (error.strerror or str(error)).lower()) from error
+        raise local.failure(file.path, error) from error

@@ -7,6 +7,8 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Iterator
+from functools import cached_property
+from typing import IO
 
 from ckptscope.errors import CkptscopeError
 
@@ -17,10 +19,14 @@ class Spool:
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self._chunks = chunks
         self._lock = threading.Lock()
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._error: CkptscopeError | OSError | None = None
         self.size = 0  # so far
-        weakref.finalize(self, self._file.close)
+
+    @cached_property
+    def _file(self) -> IO[bytes]:
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, file.close)
+        return file
 
     def read(self, offset: int, length: int) -> bytes:
         with self._lock:

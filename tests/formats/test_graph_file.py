@@ -1,9 +1,13 @@
+import tracemalloc
+
 import pytest
+from google.protobuf import text_format
 from hypothesis import given
 from hypothesis import strategies as st
 
 from ckptscope.errors import DamagedError, TruncatedError
 from ckptscope.formats import graph_file
+from ckptscope.formats.graph_outline import outline
 from ckptscope.formats.schema import message_class
 from ckptscope.model.graph import graphs_of
 from ckptscope.storage.files import File
@@ -118,3 +122,23 @@ def test_tensorflow_reads_the_same_graph(tf, stored, name):
     )
     assert new == old
     assert len(graphs_of(read)[0].nodes) == len(old.node) > 0
+
+
+@given(st.binary(min_size=1, max_size=40), st.text(min_size=1, max_size=20), st.booleans())
+def test_long_strings_in_text_keep_every_byte(stored, content, device, is_one_line):
+    root = build("GraphDef", [("a", content * (20_000 // len(content)), False)])
+    root.node[0].device = device * (9_000 // len(device))
+    text = text_format.MessageToString(root, as_one_line=is_one_line, as_utf8=True).encode()
+    assert graph_file.read_text(stored(text + b" # it's \"all"), "GraphDef").root == root
+
+
+def test_text_with_weights_takes_little_memory_and_keeps_its_line_numbers(stored):
+    text = text_format.MessageToBytes(build("GraphDef", [("a", bytes(range(256)) * 4096, False)]))
+    file = stored(text)
+    tracemalloc.start()
+    assert len(list(outline(graph_file.read_text(file, "GraphDef")).find("node", "attr", "value", "tensor"))) == 1
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 5 * len(text)
+    with pytest.raises(DamagedError, match=f"line {len(text.splitlines()) + 1}:"):
+        graph_file.read_text(stored(text + b"version: x"), "GraphDef")

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 import fsspec
 import pytest
+from aiobotocore.client import AioBaseClient
 
 import ckptscope
 from ckptscope.storage.files import find_file, forget_remote, listing
@@ -122,21 +123,20 @@ def test_sizes_leaves_a_large_shard_on_the_server(minio, tmp_path):
 
 
 def test_sizes_reads_nothing_from_the_shard_but_the_object_graph(minio, gcs, monkeypatch):
-    import s3fs
 
     piece = ckptscope.open(FORMATS / CHECKPOINT).tensors["_CHECKPOINTABLE_OBJECT_GRAPH"].pieces[0]
     ckptscope.sizes(f"gs://models/{CHECKPOINT}")
     assert [sent[1:] for sent in gcs.sent if ".data-" in sent[0]] == [(piece.offset, piece.length)]
-    call, asked = s3fs.S3FileSystem._call_s3, []
+    call, asked = AioBaseClient._make_api_call, []
 
-    async def noting(self, method, *arguments, **request):
+    async def noting(self, method, request):
         asked.append((method, request.get("Key", ""), request.get("Range")))
-        return await call(self, method, *arguments, **request)
+        return await call(self, method, request)
 
-    monkeypatch.setattr(s3fs.S3FileSystem, "_call_s3", noting)
+    monkeypatch.setattr(AioBaseClient, "_make_api_call", noting)
     ckptscope.sizes(f"s3://models/{CHECKPOINT}")
     wanted = f"bytes={piece.offset}-{piece.offset + piece.length - 1}"
-    assert [request for request in asked if ".data-" in request[1]] == [("get_object", CHECKPOINT + SHARD, wanted)]
+    assert [request for request in asked if ".data-" in request[1]] == [("GetObject", CHECKPOINT + SHARD, wanted)]
 
 
 def test_each_s3_failure_has_its_own_message(minio, monkeypatch):
@@ -220,4 +220,15 @@ def test_an_object_that_is_replaced_or_deleted(minio):
     assert contents(f"{url}/ckpt")[2] == contents(FORMATS / "tf222_k3_manager/ckpt-1")[2] != before[2]
     tensor = max(ckptscope.open(f"{url}/ckpt").tensors.values(), key=lambda t: t.is_numeric * t.nbytes)
     minio.system.rm_file(f"changing/ckpt{SHARD}")
-    assert "was deleted" in failure_of(tensor.read).cause
+    assert "was removed" in failure_of(tensor.read).cause
+
+
+@pytest.mark.parametrize("newer", [b"2" * 100, b"short"])
+def test_an_object_that_is_replaced_between_ranges_is_refused(minio, newer):
+    minio.system.pipe("models/replaced.bin", b"1" * 100)
+    file = find_file("s3://models/replaced.bin")
+    assert file.read(0, 2) == b"11"
+    minio.system.pipe("models/replaced.bin", newer)
+    assert failure_of(file.read, 50, 2).code == "changed-while-read"
+    minio.system.rm("models/replaced.bin")
+    assert failure_of(file.read, 60, 2).code == "removed-while-read"

@@ -11,7 +11,7 @@ import pytest
 
 import ckptscope
 from ckptscope.formats.bundle import read_index
-from ckptscope.storage import web
+from ckptscope.storage import failures, web
 from ckptscope.storage.files import find_file
 from tests.servers import EVERY_KIND, WebHandler, contents, failure_of, free_port, serving
 from tests.support import FORMATS, HTML_PAGE, SHARD, codes, copy_checkpoint, run
@@ -28,7 +28,7 @@ def only_signed(name):
 
 @pytest.fixture(autouse=True)
 def no_pauses(monkeypatch):
-    monkeypatch.setattr(web, "RETRY_PAUSES", (0, 0))
+    monkeypatch.setattr(failures, "RETRY_PAUSES", (0, 0))
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -9,8 +10,8 @@ from ckptscope.analyzers.compat.writer import Writer, bound_writer
 from ckptscope.analyzers.info.loading import loading_calls
 from ckptscope.analyzers.optimizer import optimizer_name
 from ckptscope.analyzers.step import step_of
+from ckptscope.formats import protos
 from ckptscope.formats.dtypes import Shape, dtype_name, shape_of
-from ckptscope.formats.schema import Message
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Analysis
@@ -63,7 +64,7 @@ class Info:
     load_calls: tuple[str, ...]
 
 
-def _ports(stored: Message) -> tuple[Port, ...]:
+def _ports(stored: Mapping[str, protos.TensorInfo]) -> tuple[Port, ...]:
     return tuple(
         Port(name, dtype_name(port.dtype), None if port.tensor_shape.unknown_rank else shape_of(port.tensor_shape))
         for name, port in sorted(stored.items())

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from ckptscope.analyzers.sizes.constants import Constant
 from ckptscope.analyzers.sizes.ledger import Ledger
 from ckptscope.errors import DamagedError, LimitError
+from ckptscope.findings import codes
 from ckptscope.formats.crc import crc_of_chunks, mask
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
@@ -44,29 +45,27 @@ def _optimizer_state(ledger: Ledger, total: int) -> Iterator[Finding]:
     owned = [item for item in ledger.items if item[1] == "optimizer"]
     size = sum([item[3] + item[4] for item in owned])
     if size and size >= total * _NOTABLE_SHARE:
-        message = f"{wording.size(size)} ({wording.percent(size, total)}) is optimizer state, needed only to train on."
         names = tuple([item[0] for item in owned])
-        yield Finding("optimizer-state", "note", message, names, _drop(ledger.artifact, "optimizer"), size)
+        yield codes.OPTIMIZER_STATE(
+            names, _drop(ledger.artifact, "optimizer"), size, share=wording.percent(size, total)
+        )
 
 
 def _constants(artifact: Artifact, constants: list[Constant], total: int) -> Iterator[Finding]:
     least = max(_NOTABLE_BYTES, total * _NOTABLE_SHARE)
     initial = [constant for constant in constants if constant.initializes and constant.bytes >= _NOTABLE_BYTES]
     if (size := sum(constant.bytes for constant in initial)) >= least:
-        message = (
-            f"{wording.size(size)} ({wording.percent(size, total)}) is initial values, which a restore overwrites. "
-            "Feed them through a placeholder, and they stay out of the graph."
-        )
         fix = _drop(artifact, "initializers") if artifact.tensors else None
-        yield Finding("large-initializer", "note", message, tuple(c.name for c in initial), fix, size)
+        yield codes.LARGE_INITIALIZER([c.name for c in initial], fix, size, share=wording.percent(size, total))
     data = [constant for constant in constants if not constant.initializes]
     if artifact.tensors and (size := sum(constant.bytes for constant in data)) >= max(least, total / 10):
-        message = (
-            f"{wording.size(size)} ({wording.percent(size, total)}) is constants in the graph, such as "
-            f"{data[0].name} ({wording.shape_text(data[0].shape)}). An array given to an op or a Dataset is stored so."
+        yield codes.LARGE_CONSTANT(
+            [c.name for c in data],
+            bytes=size,
+            share=wording.percent(size, total),
+            name=data[0].name,
+            shape=data[0].shape,
         )
-        fix = "Feed data through a placeholder or read it from files, and keep tables in variables."
-        yield Finding("large-constant", "note", message, tuple(c.name for c in data), fix, size)
 
 
 def _zeros_crc(length: int) -> int:
@@ -112,24 +111,18 @@ def _stored_twice(artifact: Artifact) -> Iterator[Finding]:
     groups = sorted(_equal_groups(artifact), key=lambda group: -group[0].nbytes)
     if copies := [tensor for group in groups for tensor in group[1:]]:
         size = sum(tensor.nbytes for tensor in copies)
-        message = (
-            f"{wording.size(size)} is weights that are stored twice: {wording.counted(len(copies), 'tensor')} with the "
-            f"values of another, as {groups[0][1].label} has those of {groups[0][0].label}."
+        yield codes.DUPLICATE_WEIGHTS(
+            [tensor.name for tensor in copies], bytes=size, copy=groups[0][1].label, original=groups[0][0].label
         )
-        fix = "Share one variable between the layers, unless the copies are meant to drift apart."
-        yield Finding("duplicate-weights", "note", message, tuple(tensor.name for tensor in copies), fix, size)
 
 
 def _repeated_nodes(ledger: Ledger) -> Iterator[Finding]:
     many = [repeat for repeat in ledger.repeated_nodes if repeat.copies >= _MANY_COPIES]
     size = sum(repeat.bytes for repeat in many)
     if many and size >= ledger.full_bytes / 10:
-        message = (
-            f"{wording.size(size)} is nodes that repeat, such as {many[0].name}, {many[0].copies:,} times. "
-            "Either a loop is unrolled, or ops are made inside the training loop and the graph grows with each step."
+        yield codes.REPEATED_NODES(
+            [repeat.name for repeat in many], bytes=size, name=many[0].name, copies=many[0].copies
         )
-        fix = "Make ops once, before the loop; graph.finalize() turns any later one into an error."
-        yield Finding("repeated-nodes", "note", message, tuple(repeat.name for repeat in many), fix, size)
 
 
 def _unreferenced(ledger: Ledger) -> Iterator[Finding]:
@@ -140,9 +133,7 @@ def _unreferenced(ledger: Ledger) -> Iterator[Finding]:
         message = (
             f"{wording.size(size)} in {wording.listed(files)} belongs to no tensor, and TensorFlow never reads it."
         )
-        yield Finding(
-            "unreferenced-bytes", "warning", message, files, wording.command("verify", ledger.artifact.path), size
-        )
+        yield codes.UNREFERENCED_BYTES.saying(message, files, wording.command("verify", ledger.artifact.path), size)
 
 
 def _leftovers(artifact: Artifact) -> Iterator[Finding]:
@@ -152,4 +143,4 @@ def _leftovers(artifact: Artifact) -> Iterator[Finding]:
         size = sum(file.size for file in files)
         message = f"{wording.size(size)} beside it is temporary files of an interrupted save, such as {files[0].path}."
         fix = "Delete them once no training job writes to this folder."
-        yield Finding("leftover-files", "warning", message, tuple(file.path for file in files), fix, size)
+        yield codes.LEFTOVER_FILES.saying(message, [file.path for file in files], fix, size)
