@@ -87,7 +87,7 @@ def build():
         "description": "Later releases may add keys, and values to the lists of choices.",
         "type": "object",
         "required": list(properties),
-        "properties": properties,
+        "properties": {**properties, "unused_rules": describe(tuple[str, ...], definitions)},
         "allOf": results,
         "$defs": {
             "number": {"anyOf": [{"type": "number"}, {"enum": ["nan", "inf", "-inf"]}]},

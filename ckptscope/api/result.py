@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Generic, TypeVar
 
 from ckptscope import __version__
@@ -26,6 +27,7 @@ class Report(Generic[Result]):
     findings: tuple[Finding, ...] = ()
     unchecked: tuple[str, ...] = ()
     ignored: tuple[Finding, ...] = ()
+    unused_rules: tuple[str, ...] = ()  # of those given to `ignoring`, the ones that matched nothing
 
     def exit_status(self, fail_on: Severity = "error") -> int:
         """1 if a finding is at least as severe as `fail_on`, else 0."""
@@ -36,8 +38,8 @@ class Report(Generic[Result]):
         """This report with some findings moved to `ignored`. A rule is a code, a name pattern or a file of them."""
         from ckptscope.analyzers.ignoring import split_ignored
 
-        kept, ignored = split_ignored(self.findings, rules)
-        return replace(self, findings=kept, ignored=self.ignored + ignored)
+        kept, ignored, unused = split_ignored(self.findings, rules, _shown_names(self.result))
+        return replace(self, findings=kept, ignored=self.ignored + ignored, unused_rules=self.unused_rules + unused)
 
     def to_dict(self) -> dict[str, Any]:
         return {"schema": as_json.SCHEMA, **as_json.plain(self)}
@@ -65,6 +67,17 @@ class Report(Generic[Result]):
         from ckptscope.render.html.notebook import notebook_html
 
         return notebook_html(self.to_dict(), self.to_text(), __version__)
+
+
+def _shown_names(result: object) -> dict[str, str]:
+    """For each stored key in the result's tables, the name that is printed for it."""
+    shown: dict[str, str] = {}
+    for row in chain.from_iterable(tables_of(result).values()):
+        if hasattr(row, "key") and hasattr(row, "name"):
+            shown[row.key] = row.name
+        elif hasattr(row, "name") and getattr(row, "label", None):
+            shown[row.name] = row.label
+    return shown
 
 
 def make_report(command: str, path: str, analysis: Analysis[Result], *artifacts: Artifact) -> Report[Result]:

@@ -31,3 +31,12 @@ CAST_UNDERFLOW = Code(
     "cast-underflow", "note", "Values became zero in the cast",
     "{values} in {tensors} became zero, being too small for {cast}.",
 )
+STATISTICS_LEFT_OUT = Code(
+    "statistics-left-out", "warning", "The export has a layer's weights without its moving statistics",
+    "The output lacks {labels:list}. Normalization layers compute with these at inference.",
+)
+NEWER_READER_NEEDED = Code(
+    "newer-reader-needed", "warning", "Older releases of safetensors refuse the file",
+    "safetensors 0.6 and older refuse the whole file for its complex64 tensors: {labels:list}.",
+    fix="Read it with safetensors 0.8 or later, or write .npz.",
+)

@@ -28,6 +28,11 @@ VARIABLE_NEEDED = Code("variable-needed", "error", "The model computes with a va
 NOTHING_LEFT = Code("nothing-left", "error", "Every tensor would be dropped")
 OUTPUT_NOT_VERIFIED = Code("output-not-verified", "error", "The copy did not read back, and was not published")
 OUTPUT_NAME = Code("output-name", "note", "Keras will not load the output under this name; `salvage` says so too")
+STATE_NAMES_OTHER = Code(
+    "state-names-other", "note", "`latest_checkpoint` will not find the copy; `salvage` says so too",
+    "{subjects[0]} still names {latest}, so tf.train.latest_checkpoint finds that and not {output}.",
+    fix="Restore the copy by its name, or write it to a new folder, which gets a state file of its own.",
+)
 NOTHING_TO_CHANGE = Code(
     "nothing-to-change", "note", "No step changed anything",
     "No step found anything to change, so the copy is a plain one.",

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 import shlex
+import sys
 from typing import Any, Literal
 
 FixKind = Literal["command", "code", "sentence"]
@@ -16,10 +17,21 @@ _PROGRAMS = ("ckptscope ", "git ", "pip ", "rm ", "mv ")
 
 def quote(word: str) -> str:
     """One shell word. Control characters are spelled as escapes, so that the command is safe to show and to paste."""
+    if sys.platform == "win32":
+        return _quote_for_windows(word)
     if not _UNPRINTABLE.search(word):
         return shlex.quote(word)
     encoded = word.encode("utf-8", "surrogateescape")
     return "$'" + "".join(chr(b) if 0x20 <= b < 0x7F and b not in b"'\\" else f"\\x{b:02x}" for b in encoded) + "'"
+
+
+def _quote_for_windows(word: str) -> str:
+    """Double quotes serve cmd and PowerShell alike. What only PowerShell would run is escaped its way."""
+    if re.fullmatch(r"[\w+=:./\\-]+", word):
+        return word
+    word = _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], word)
+    word = re.sub(r'(\\+)(?="|$)', r"\1\1", word)  # a program takes \" for a quote
+    return '"' + re.sub(r"[`$“”„]", r"`\g<0>", word).replace('"', '""') + '"'
 
 
 class ShellCommand(str):

@@ -2,15 +2,10 @@
 
 from __future__ import annotations
 
-import os
-import re
 from collections.abc import Iterable, Sequence
 
 from ckptscope.model.fix import ShellCommand
 from ckptscope.model.fix import quote as quote
-from ckptscope.storage import paths
-
-_FILE_EXTENSION = re.compile(r"(\.weights)?\.(h5|hdf5|keras|pb|pbtxt|json|meta)$")
 
 
 def size(count: int) -> str:
@@ -66,11 +61,7 @@ def _as_operand(path: str) -> str:
 
 
 def output_beside(path: str, tag: str) -> str:
-    """A name for a changed copy of `path`, as `model-cpu.h5` for `model.h5`. A URL's goes in the current folder."""
-    if paths.is_url(path):
-        path = paths.basename(path) or "model"
-    elif paths.basename(path) in ("", ".", ".."):
-        path = os.path.abspath(path)
-    stem = re.sub(r"-\?{5}-of-\d{5}$", "", path.rstrip("/" + os.sep))
-    extension = match[0] if (match := _FILE_EXTENSION.search(stem)) else ""
-    return _as_operand(f"{stem.removesuffix(extension)}-{tag}{extension}")
+    """Where to suggest a changed copy of the artifact at `path`."""
+    from ckptscope.model.output_names import suggested_output
+
+    return _as_operand(suggested_output(path, tag))

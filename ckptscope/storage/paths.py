@@ -57,7 +57,10 @@ def on_disk(path: str) -> str | None:
     """The local file or folder that holds what `path` names: itself, a `file://` URL's path, or a member's archive."""
     while path.startswith(ARCHIVE_SCHEMES) and "::" in path:
         path = path.partition("::")[2]
-    return path.removeprefix("file://") if path.startswith("file://") or not is_url(path) else None
+    if not path.startswith("file://"):
+        return None if is_url(path) else path
+    path = path.removeprefix("file://")
+    return path[1:] if os.path.splitdrive(path[1:])[0].endswith(":") else path  # as in file:///C:/runs
 
 
 def basename(path: str) -> str:

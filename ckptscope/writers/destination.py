@@ -5,16 +5,16 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ckptscope.errors import OutputError
+from ckptscope.errors import CkptscopeError, OutputError
 from ckptscope.findings import codes
 from ckptscope.formats import bundle, state_file
 from ckptscope.model.artifact import Artifact
-from ckptscope.model.endings import TEXT_GRAPH, split_ending, truthful_name
 from ckptscope.model.finding import Finding
 from ckptscope.model.location import Location
+from ckptscope.model.output_names import TEXT_GRAPH, split_ending, truthful_name
 from ckptscope.readers import members, registry
 from ckptscope.storage import paths
 from ckptscope.storage.files import File, find_file
@@ -108,6 +108,16 @@ def _is_loaded(inner: Path) -> bool:
     if inner.parent.name == "variables":
         return members.MEMBER_SUFFIX.sub("", inner.name) == "variables"
     return len(inner.parts) == 1
+
+
+def other_latest(output: str, kind: str) -> list[Finding]:
+    """A state file that was there before stays as it is."""
+    if kind != "bundle" or not (file := find_file(paths.join(paths.parent(output), state_file.NAME))):
+        return []
+    with suppress(CkptscopeError):
+        if paths.basename(latest := state_file.read_state(file).latest) != paths.basename(output):
+            return [codes.STATE_NAMES_OTHER([file.path], latest=latest, output=output)]
+    return []
 
 
 def unloadable_name(output: str, kind: str, like: str = "") -> list[Finding]:

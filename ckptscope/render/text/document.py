@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from ckptscope.model.finding import Finding, Severity
 from ckptscope.model.fix import PythonCode, ShellCommand, stored_fix
-from ckptscope.model.wording import counted
+from ckptscope.model.wording import counted, listed
 from ckptscope.render.text.page import Page, Style
 
 _STYLES: dict[Severity, Style | None] = {"error": "red", "warning": "yellow", "note": None}
@@ -28,6 +28,8 @@ class Reportable(Protocol):
     def unchecked(self) -> tuple[str, ...]: ...
     @property
     def ignored(self) -> tuple[Finding, ...]: ...
+    @property
+    def unused_rules(self) -> tuple[str, ...]: ...
 
 
 def _draw_finding(page: Page, finding: Finding) -> None:
@@ -65,6 +67,8 @@ def render(report: Reportable, *, width: int, everything: bool, color: bool) -> 
         page.text(f"not checked: {gap}", hanging=2, style="dim")
     if report.ignored:
         page.text(f"{counted(len(report.ignored), 'finding')} ignored.", style="dim")
+    if report.unused_rules:
+        page.text(f"warning: --ignore {listed(report.unused_rules)} matched nothing.", hanging=2, style="yellow")
     if report.command in _WRITERS and (calls := getattr(report.result, "load", ())):
         page.gap()
         page.text("Load it with:")

@@ -8,8 +8,6 @@ from ckptscope.render.text.page import Page
 if TYPE_CHECKING:
     from ckptscope.writers.export.job import Export, Exported
 
-_LOADERS = {"npz": "numpy.load", "safetensors": "safetensors.numpy.load_file"}
-
 
 def _cells(row: Exported) -> list[str]:
     dtype = row.dtype if row.dtype == row.source_dtype else f"{row.source_dtype} → {row.dtype}"
@@ -20,6 +18,3 @@ def draw(page: Page, result: Export) -> None:
     largest = sorted(result.tensors, key=lambda row: -row.bytes)
     headers = ["key", "dtype", "shape", "role", "size"]
     page.table(headers, largest, _cells, align="<<<<>", rest=lambda rows: size(sum(row.bytes for row in rows)))
-    if result.output and not any(row.dtype.startswith(("bfloat", "float8")) for row in result.tensors):
-        page.gap()
-        page.code(f"{_LOADERS[result.format]}({result.output!r})")

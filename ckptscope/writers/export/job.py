@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple
 
 from ckptscope.errors import DamagedError, UsageError
@@ -15,9 +15,20 @@ from ckptscope.model.finding import Analysis, Finding
 from ckptscope.model.progress import Progress
 from ckptscope.model.role import TensorRole
 from ckptscope.storage.output import Output, names_folder
+from ckptscope.storage.paths import STANDARD_STREAM
 from ckptscope.writers.destination import input_paths, require_truthful_name
 from ckptscope.writers.export.copying import Copier
-from ckptscope.writers.export.plan import CASTS, CONTAINERS, Format, LeftOut, Plan, Request, choose, make_plan
+from ckptscope.writers.export.plan import (
+    CASTS,
+    CONTAINERS,
+    Format,
+    LeftOut,
+    Plan,
+    Request,
+    choose,
+    make_plan,
+    omitted_statistics,
+)
 from ckptscope.writers.export.soundness import require_sound, unchecked_values
 from ckptscope.writers.stored import damaged_input
 
@@ -42,6 +53,7 @@ class Export:
     bytes: int = 0  # of the output file
     tensors: tuple[Exported, ...] = ()
     left_out: tuple[LeftOut, ...] = ()
+    load: tuple[str, ...] = ()  # Python that loads the output
 
 
 class _Refusal(Exception):
@@ -50,13 +62,15 @@ class _Refusal(Exception):
         self.why, self.finding = why, finding
 
 
-def _again(artifact: Artifact, output: str, request: Request, cast: str) -> str:
-    """The same export with another cast."""
+def _again(artifact: Artifact, output: str, request: Request, force: bool) -> str:
+    """The command for this request."""
     words = [f"--{option}={value}" for option in ("include", "exclude") for value in getattr(request, option)]
-    words += [f"--role={role}" for role in request.roles] + ["--readable-names"] * request.readable_names
+    words += [f"--role={role}" for role in request.roles]
+    words += ["--readable-names"] if request.readable_names else []
     words += [] if output.lower().endswith("." + request.format) else [f"--format={request.format}"]
-    words += ["--force"] * os.path.lexists(output)
-    return wording.command("export", artifact.path, *words, "--cast", cast, "-o", output)
+    words += ["--force"] if force else []
+    words += ["--cast", request.cast] if request.cast else []
+    return wording.command("export", artifact.path, *words, "-o", output)
 
 
 def _overflow(artifact: Artifact, output: str, request: Request, copier: Copier) -> _Refusal:
@@ -65,7 +79,7 @@ def _overflow(artifact: Artifact, output: str, request: Request, copier: Copier)
     wider = "float64" if has_doubles else "bfloat16" if request.format == "safetensors" else "float32"
     finding = codes.CAST_OVERFLOW(
         names,
-        _again(artifact, output, request, wider),
+        _again(artifact, output, replace(request, cast=wider), os.path.lexists(output)),
         cast=request.cast,
         values=copier.overflowed.total(),
         labels=[artifact.tensors[name].label for name in names],
@@ -83,10 +97,28 @@ def _left_out(plan: Plan) -> Iterator[Finding]:
         yield codes.BOOKKEEPING_LEFT_OUT([row.name for row in spare], reasons=described(spare))
 
 
+def _lacking_statistics(artifact: Artifact, output: str, request: Request, plan: Plan) -> Iterator[Finding]:
+    if omitted := omitted_statistics(artifact, list(plan.entries.values())):
+        fix: str = "Widen --include or --exclude to take them."
+        if request.roles and "state" not in request.roles:
+            fix = _again(artifact, output, replace(request, roles=[*request.roles, "state"]), force=True)
+        yield codes.STATISTICS_LEFT_OUT([t.name for t in omitted], fix, labels=[t.label for t in omitted])
+
+
+def _load_call(output: str, request: Request, rows: tuple[Exported, ...]) -> str:
+    if request.format == "npz":
+        return f"numpy.load({output!r})"
+    # numpy has no narrow floats of its own.
+    framework = "torch" if any(row.dtype.startswith(("bfloat", "float8")) for row in rows) else "numpy"
+    return f"safetensors.{framework}.load_file({output!r})"
+
+
 def _changes(plan: Plan, rows: tuple[Exported, ...], request: Request, copier: Copier) -> Iterator[Finding]:
     if widened := [row for row in rows if row.dtype not in (row.source_dtype, request.cast) and row.dtype[0] != "S"]:
         pairs = wording.listed(dict.fromkeys(f"{row.source_dtype} as {row.dtype}" for row in widened), 6)
         yield codes.DTYPE_REPLACED([row.name for row in widened], format=request.format, pairs=pairs)
+    if request.format == "safetensors" and (novel := [row for row in rows if row.dtype == "complex64"]):
+        yield codes.NEWER_READER_NEEDED([row.name for row in novel], labels=[row.key for row in novel])
     if plan.escaped:
         yield codes.NAME_ESCAPED(plan.escaped, format=request.format)
     if copier.flushed:
@@ -120,9 +152,14 @@ def _write(artifact: Artifact, output: str, request: Request, force: bool, progr
     summary += f", with floats as {request.cast}." if request.cast else "."
     if plan.left_out:
         summary += f" Left out {len(plan.left_out):,} that the format cannot hold."
+    load = () if output == STANDARD_STREAM else (_load_call(output, request, rows),)
     return Analysis(
-        Export(summary, request.format, output, size, rows, tuple(plan.left_out)),
-        (*_left_out(plan), *_changes(plan, rows, request, copier)),
+        Export(summary, request.format, output, size, rows, tuple(plan.left_out), load),
+        (
+            *_left_out(plan),
+            *_lacking_statistics(artifact, output, request, plan),
+            *_changes(plan, rows, request, copier),
+        ),
         unchecked_values(artifact),
     )
 

@@ -14,6 +14,7 @@ from ckptscope.formats.dtypes import is_float, item_size
 from ckptscope.formats.limits import MAX_FILLED_BYTES
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
+from ckptscope.model.object_graph import ATTRIBUTES
 from ckptscope.model.role import TensorRole
 from ckptscope.model.tensor import Tensor
 from ckptscope.writers.export import npz, safetensors
@@ -76,7 +77,7 @@ def _matching_any(tensors: list[Tensor], patterns: Sequence[str], path: str) -> 
 def choose(artifact: Artifact, request: Request) -> list[Tensor]:
     tensors, roles = list(artifact.tensors.values()), checked_roles(request.roles, artifact.path)
     if not tensors:
-        reason = ": a .meta has the graph, and no trained values" if artifact.kind == "meta_graph" else ""
+        reason = ": a .meta has the graph, and no trained values" if artifact.format.graph == "MetaGraphDef" else ""
         raise UsageError(artifact.path, f"holds no tensors{reason}")
     included = _matching_any(tensors, request.include, artifact.path) or set(tensors)
     wanted = included - _matching_any(tensors, request.exclude, artifact.path)
@@ -89,6 +90,18 @@ def choose(artifact: Artifact, request: Request) -> list[Tensor]:
         )
         raise LimitError(artifact.path, cause)
     return sorted(chosen, key=lambda tensor: natural(tensor.label))
+
+
+def omitted_statistics(artifact: Artifact, chosen: list[Tensor]) -> list[Tensor]:
+    """Those of layers whose other tensors, or whose whole model's weights, go out."""
+    taken, scopes = set(chosen), {tensor.name.partition(ATTRIBUTES)[0].rpartition("/")[0] for tensor in chosen}
+    has_all_weights = all(tensor in taken for tensor in artifact.tensors.values() if tensor.role == "weight")
+    return [
+        tensor
+        for tensor in artifact.tensors.values()
+        if tensor.purpose in ("moving_mean", "moving_variance", "statistic") and tensor not in taken
+        if has_all_weights or tensor.name.partition(ATTRIBUTES)[0].rpartition("/")[0] in scopes
+    ]
 
 
 def _output_dtype(dtype: str, request: Request) -> str:

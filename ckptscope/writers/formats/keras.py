@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ckptscope.formats import json_file
 from ckptscope.formats.zip_archive import iter_member
-from ckptscope.model.endings import split_ending
+from ckptscope.model.output_names import split_ending
 from ckptscope.readers.keras_h5 import Hdf5Source
 from ckptscope.readers.keras_zip import WEIGHTS, surviving_members, weights_member
 from ckptscope.storage import paths

@@ -12,7 +12,7 @@ from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Analysis
 from ckptscope.model.progress import Progress
-from ckptscope.writers.destination import copy_output, input_paths, unloadable_name
+from ckptscope.writers.destination import copy_output, input_paths, other_latest, unloadable_name
 from ckptscope.writers.formats import kind_of_copy
 from ckptscope.writers.meter import Meter
 from ckptscope.writers.publishing import publish, write_verified
@@ -39,6 +39,7 @@ def rewrite_artifact(
     if output is not None:
         target = folder.output(force) if folder else copy_output(output, artifact, kind, input_paths(artifact), force)
         draft.findings += unloadable_name(target.path, kind, like=artifact.path)
+        draft.findings += [] if folder else other_latest(target.path, kind)
     result = Rewrite("", "planned", target.path if target else None, (), (), input_bytes, None)
     refusal = None
     try:

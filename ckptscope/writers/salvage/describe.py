@@ -16,7 +16,7 @@ from ckptscope.model import wording
 from ckptscope.model.finding import Analysis, Finding, Severity
 from ckptscope.model.location import Kind
 from ckptscope.model.object_graph import ATTRIBUTES
-from ckptscope.writers.destination import unloadable_name
+from ckptscope.writers.destination import other_latest, unloadable_name
 from ckptscope.writers.salvage.result import Salvage, SalvagedTensor
 from ckptscope.writers.salvage.triage import lacks_names
 
@@ -149,6 +149,7 @@ def _about_output(exam: Examination, output: str, kind: Kind) -> Iterator[Findin
     if exam.index and exam.index.source and any(fault.code == codes.MISMATCHED_FILES for fault in exam.faults):
         yield codes.OTHER_SAVE([exam.index.source])
     yield from (replace(finding, severity="note") for finding in unloadable_name(output, kind))
+    yield from other_latest(output, kind)
 
 
 def _unchecked(exam: Examination, rows: Sequence[SalvagedTensor], source: str | None) -> Iterator[str]:

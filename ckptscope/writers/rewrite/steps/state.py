@@ -134,9 +134,11 @@ class StateFolder:
 
     def _relative(self, location: Location) -> str:
         if self.is_file_only and self._output:
-            home = os.path.realpath(Path(self._output).parent)
-            place = os.path.join(os.path.realpath(location.folder), paths.basename(location.path))
-            return paths.way_to(place, home)
+            home, folder = Path(self._output).parent, os.path.realpath(location.folder)
+            way = paths.way_to(folder, os.path.realpath(home))
+            # TensorFlow cancels `link/..` as text, where the system follows the link.
+            is_safe = os.path.realpath(os.path.abspath(home / way)) == folder
+            return Path(way if is_safe else folder, paths.basename(location.path)).as_posix()
         return paths.relative(location.path, self._folder.path)
 
     def write(self, path: Path, meter: Meter) -> None:
