@@ -10,3 +10,7 @@ LIVE_CRASHED = Code("live-crashed", "error", "The process died")
 LIVE_TIMEOUT = Code("live-timeout", "error", "The time limit passed")
 LIVE_NOT_TRIED = Code("live-not-tried", "warning", "There was nothing to try")
 NO_TENSORFLOW = Code("no-tensorflow", "error", "The interpreter has no TensorFlow")
+LIVE_AGREED = Code("live-agreed", "note", "The copy gave the source's outputs in a real run",
+    "The copy in {copy} agrees with the source in {source} on {count:#output}, to within {difference:.2g}.")
+LIVE_DISAGREED = Code("live-disagreed", "error", "The copy failed or gave other outputs in a real run",
+    "The copy in {copy} does not agree with the source in {source}: {problem}.")

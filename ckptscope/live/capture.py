@@ -9,13 +9,13 @@ from collections.abc import Mapping, Sequence
 from ckptscope.live import DEFAULT_TIMEOUT
 from ckptscope.live.feeds import inputs_for, make_up_arrays, match_arrays, read_arrays
 from ckptscope.live.process import PythonPath, local_path, start_worker
-from ckptscope.live.running import Run, recorded_tensor, tapped_run
-from ckptscope.live.taps import Probe, Tap, find_tap
+from ckptscope.live.running import GraphRun, recorded_tensor, tapped_run
+from ckptscope.live.taps import Probe, TensorTap, find_tap
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.capture import Capture, CapturedTensor
 from ckptscope.model.graph import Graph
 from ckptscope.model.tensor import Tensor
-from ckptscope.storage.output import staged
+from ckptscope.storage.output import Output
 
 
 def _add_array(archive: zipfile.ZipFile, tensor: Tensor) -> None:
@@ -52,7 +52,7 @@ def capture(
         for name, tap in found.items()
         if name not in wanted
     }
-    taps: list[Tap] = list(dict.fromkeys(wanted.values()))
+    taps: list[TensorTap] = list(dict.fromkeys(wanted.values()))
     leading = list(outputs) if any(tap.function for tap in taps) else []
     takers = inputs_for(graph, [*leading, *(tap.output.tensor for tap in taps if not tap.function)])
     arrays = read_arrays(inputs) if inputs else make_up_arrays(takers, artifact.path)
@@ -60,9 +60,9 @@ def capture(
     protected = [artifact.path, *(file.path for file in artifact.location.files), os.fspath(inputs or artifact.path)]
     saved = []
     with (
-        staged(output, protected, force) as draft,
+        Output(output, protected, force).staged() as draft,
         start_worker(python, timeout) as worker,
-        tapped_run(worker, Run(artifact, graph, leading, feeds, artifact), taps) as written,
+        tapped_run(worker, GraphRun(artifact, graph, leading, feeds, artifact), taps) as written,
         zipfile.ZipFile(draft, "w") as archive,
     ):
         by_tap = dict(zip(taps, written, strict=True))

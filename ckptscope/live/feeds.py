@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ckptscope.errors import AccessError, LimitError, UsageError
 from ckptscope.formats.dtypes import Shape, dtype_name, is_float, item_size, numpy_dtype, shape_of
-from ckptscope.formats.schema import Message
+from ckptscope.formats.protos import NodeDef
 from ckptscope.live.process import local_path
 from ckptscope.model.graph import Graph, attribute, node_name
+from ckptscope.model.traversal import reachable
 from ckptscope.model.wording import listed, nearest, shape_text
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ def read_arrays(path: str | os.PathLike[str]) -> dict[str, NDArray[Any]]:
     return arrays
 
 
-def _input(node: Message, keys: Iterable[str], is_needed: bool) -> Input:
+def _input(node: NodeDef, keys: Iterable[str], is_needed: bool) -> Input:
     dtype, shape = attribute(node, "dtype"), attribute(node, "shape")
     sizes = None if shape is None or shape.shape.unknown_rank else shape_of(shape.shape)
     names = (*dict.fromkeys(keys), node.name, f"{node.name}:0")
@@ -68,13 +69,11 @@ def inputs_for(graph: Graph, targets: Iterable[str]) -> list[Input]:
     for signature in graph.signatures.values():
         for key, info in sorted(signature.inputs.items()):
             keys.setdefault(node_name(info.name), []).append(key)
-    pending = [node_name(target) for target in targets]
-    needed = set(pending)
-    while pending:
-        if node := graph.nodes.get(pending.pop()):
-            fresh = set(map(node_name, node.input)) - needed
-            needed |= fresh
-            pending += fresh
+
+    def sources(name: str) -> Iterable[str]:
+        return map(node_name, graph.nodes[name].input) if name in graph.nodes else ()
+
+    needed = reachable(map(node_name, targets), sources)
     placeholders = (node for node in graph.nodes.values() if node.op in _PLACEHOLDERS)
     inputs = [_input(node, keys.get(node.name, ()), node.name in needed) for node in placeholders]
     return sorted(inputs, key=lambda found: not found.is_required)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
+from ckptscope.findings import codes
 from ckptscope.live import DEFAULT_TIMEOUT
 from ckptscope.live.process import JobError, PythonPath, Worker, local_path, start_worker
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.load_trial import LoadTrial, Outcome
-from ckptscope.model.location import CHECKPOINT_KINDS
 from ckptscope.storage import paths
 
 _Job = tuple[str, dict[str, Any]]
@@ -21,30 +22,54 @@ _CALLS = {
     "restore_names": "Saver.restore, into variables like its own",
     "restore_objects": "Checkpoint.restore, into objects like its own",
 }
-_OUTCOMES: dict[str, Outcome] = {"live-failed": "failed", "live-crashed": "crashed", "live-timeout": "timeout"}
+OUTCOMES: dict[str, Outcome] = {
+    codes.LIVE_FAILED: "failed",
+    codes.LIVE_CRASHED: "crashed",
+    codes.LIVE_TIMEOUT: "timeout",
+}
 
 
 def weights_path(artifact: Artifact) -> str:
     """The local path that a restore is given."""
-    is_export = artifact.kind == "saved_model"
+    if artifact.format.keras == "json":
+        return local_path(artifact.location.files[-1].path)
+    is_export = artifact.format.is_saved_model
     return local_path(paths.join(artifact.location.folder, "variables", "variables") if is_export else artifact.path)
 
 
+def is_of_standalone_keras(artifact: Artifact) -> bool:
+    """Whether Keras wrote it before it became part of TensorFlow."""
+    version = artifact.keras.version if artifact.keras else None
+    return bool(re.fullmatch(r"(0|1|2\.[0-3])\.[\d.]+", version or ""))
+
+
+def keras_files(artifact: Artifact) -> dict[str, Any]:
+    """What the worker needs to load a Keras model."""
+    files = [local_path(file.path) for file in artifact.location.files]
+    is_pair = artifact.format.keras == "json"
+    return {
+        "path": files[0] if is_pair else local_path(artifact.path),
+        "is_json": is_pair,
+        "json_weights": files[1] if is_pair and len(files) > 1 else None,
+        "is_standalone": is_of_standalone_keras(artifact),
+    }
+
+
 def _load_job(artifact: Artifact) -> _Job | None:
-    graph, path = artifact.graph, local_path(artifact.path)
-    if artifact.kind == "saved_model":
+    graph = artifact.graph
+    if artifact.format.is_saved_model:
         tags = list(graph.tags) if graph else ["serve"]
         return "load_saved_model", {"path": local_path(artifact.location.folder), "tags": tags}
     if graph:
         job = "load_meta_graph" if graph.meta else "load_graph"
         return job, {"path": local_path(graph.file.file.path), "is_text": graph.file.is_text}
-    return ("load_keras", {"path": path}) if artifact.keras and artifact.keras.config else None
+    return ("load_keras", keras_files(artifact)) if artifact.keras and artifact.keras.config else None
 
 
 def _stand_in_job(model: Artifact) -> _Job | None:
     """A checkpoint without a graph still says which variables its model has."""
     numeric = {name: tensor for name, tensor in model.tensors.items() if tensor.is_numeric}
-    if (model.kind not in CHECKPOINT_KINDS and not model.object_graph) or not numeric:
+    if (not model.format.is_checkpoint and not model.object_graph) or not numeric:
         return None
     if not (objects := model.object_graph) or not objects.nodes:
         return "restore_names", {"variables": [(name, t.dtype, t.shape) for name, t in numeric.items()]}
@@ -61,7 +86,7 @@ def _job(artifact: Artifact, into: Artifact | None, options: dict[str, bool]) ->
         if not job or job[0] == "load_graph":
             return None
         return job[0], {**job[1], "weights": weights, "options": options}
-    if artifact.kind not in CHECKPOINT_KINDS:
+    if not artifact.format.is_checkpoint:
         return _load_job(artifact)
     job = _load_job(artifact)
     return (job[0], {**job[1], "weights": weights}) if job else ("read_checkpoint", {"path": weights})
@@ -82,7 +107,7 @@ def load_in(
     try:
         skipped = tuple(worker.do(artifact.path, name, **arguments).get("not_restored", ()))
     except JobError as error:
-        return LoadTrial(*trial, call, _OUTCOMES[error.code], error.cause)
+        return LoadTrial(*trial, call, OUTCOMES[error.code], error.cause)
     return LoadTrial(*trial, call, "partial" if skipped else "loaded", not_restored=skipped)
 
 

@@ -13,8 +13,8 @@ from ckptscope.analyzers.graph.interface import find_interface
 from ckptscope.errors import UnsupportedError
 from ckptscope.live.feeds import Input, inputs_for, make_up_arrays, match_arrays
 from ckptscope.live.process import Worker, local_path
-from ckptscope.live.running import Run
-from ckptscope.live.taps import Probe, Tap, find_tap
+from ckptscope.live.running import GraphRun
+from ckptscope.live.taps import Probe, TensorTap, find_tap
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.graph import Graph, node_name
 from ckptscope.readers.opening import open_path
@@ -27,9 +27,9 @@ if TYPE_CHECKING:
 class Matchup:
     comparison: Comparison  # of the graphs that run
     nodes: GraphComparison
-    a: Run
-    b: Run
-    outputs: dict[str, tuple[Tap, Tap]]
+    a: GraphRun
+    b: GraphRun
+    outputs: dict[str, tuple[TensorTap, TensorTap]]
     can_share_weights: bool
     shares_weights: bool
 
@@ -70,9 +70,7 @@ def _feeds_of_b(
 
 def match_up(worker: Worker, found: Comparison, arrays: dict[str, NDArray[Any]] | None, path: str | None) -> Matchup:
     tensors, are_traced = found.tensors, not (found.a.graphs or found.b.graphs)
-    are_restored = found.a.kind != "graph_def" != found.b.kind and bool(
-        found.graphs and found.a.tensors and found.b.tensors
-    )
+    are_restored = bool(found.graphs) and all(one.format.holds_variables and one.tensors for one in (found.a, found.b))
     fits = tensors is not None and all(
         t.change == "values" or (are_traced and t.change == "name") for t in tensors.changes
     )
@@ -107,11 +105,11 @@ def match_up(worker: Worker, found: Comparison, arrays: dict[str, NDArray[Any]] 
     targets_a, targets_b = ([pair[side].output.tensor for pair in taps.values()] for side in (0, 1))
     inputs_a, inputs_b = inputs_for(graph_a, targets_a), inputs_for(graph_b, targets_b)
     feeds = match_arrays(inputs_a, make_up_arrays(inputs_a, found.a.path) if arrays is None else arrays, path or "")
-    run_b = Run(
+    run_b = GraphRun(
         b,
         graph_b,
         targets_b,
         _feeds_of_b(inputs_a, inputs_b, feeds, partners, path or found.b.path),
         a if shares else b,
     )
-    return Matchup(running, nodes, Run(a, graph_a, targets_a, feeds, a), run_b, taps, can_share, shares)
+    return Matchup(running, nodes, GraphRun(a, graph_a, targets_a, feeds, a), run_b, taps, can_share, shares)

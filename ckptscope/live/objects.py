@@ -12,7 +12,7 @@ from dataclasses import replace
 from typing import Any
 
 from ckptscope.analyzers.audit.layers import TOP_LEVEL
-from ckptscope.analyzers.audit.side import Side, stored_side
+from ckptscope.analyzers.audit.variable_set import VariableSet, stored_variables
 from ckptscope.errors import UsageError
 from ckptscope.live.trackables import trackable_side
 from ckptscope.live.variables import describe, is_variable, own_name, tensor_of
@@ -28,7 +28,7 @@ _ACCEPTED = (
 
 
 @contextmanager
-def live_side(model: Any, saved: Artifact) -> Iterator[Side]:
+def live_side(model: Any, saved: Artifact) -> Iterator[VariableSet]:
     """`model` as the loader of `saved` would see it. Its values can be read until the block ends."""
     layout = saved.keras.layout if saved.keras else None
     if layout not in ("named", "positional"):
@@ -43,12 +43,12 @@ def live_side(model: Any, saved: Artifact) -> Iterator[Side]:
         # Only Keras knows the path that it gives each layer, and saving is its public way to tell.
         with tempfile.TemporaryDirectory() as folder:
             model.save_weights(path := os.path.join(folder, "model.weights.h5"))
-            side = stored_side(open_path(path))
+            side = stored_variables(open_path(path))
             keras = side.keras and replace(side.keras, version=_version(model), config=_config(model))
             yield replace(side, path=describe(model), keras=keras, unbuilt=_unbuilt(model))
 
 
-def _tensorflow_side(model: Any) -> Side:
+def _tensorflow_side(model: Any) -> VariableSet:
     if "tensorflow" in sys.modules:
         import tensorflow as tf
 
@@ -72,7 +72,7 @@ def _tensorflow_side(model: Any) -> Side:
     raise UsageError("", f"cannot audit against {describe(model)}; pass {_ACCEPTED}")
 
 
-def _named_side(owner: Any, var_list: Any, session: Any = None) -> Side:
+def _named_side(owner: Any, var_list: Any, session: Any = None) -> VariableSet:
     """As a `Saver` with that `var_list` sees it: the parts of a partitioned variable count as one."""
     parts: dict[str, list[Any]] = {}
     for key, variable in var_list.items() if isinstance(var_list, Mapping) else ((None, one) for one in var_list):
@@ -86,7 +86,7 @@ def _named_side(owner: Any, var_list: Any, session: Any = None) -> Side:
         if hasattr(held[0], "handle") and not getattr(held[0], "_save_slice_info", None)
     )
     # In eager mode, the shape is known in time to be checked.
-    return Side(
+    return VariableSet(
         describe(owner),
         variables,
         resources=frozenset(key for key in resources if getattr(parts[key][0], "_in_graph_mode", False)),
@@ -117,7 +117,7 @@ def _weights(layer: Any) -> list[Any]:
     return [*layer.trainable_weights, *layer.non_trainable_weights]
 
 
-def _layered_side(model: Any, layout: Any) -> Side:
+def _layered_side(model: Any, layout: Any) -> VariableSet:
     """As it would lie in an `.h5` file."""
     held = {layer.name: _weights(layer) for layer in model.layers} if model.built else {}
     in_layers = {id(weight) for weights in held.values() for weight in weights}
@@ -134,4 +134,4 @@ def _layered_side(model: Any, layout: Any) -> Side:
         layers.append(SavedLayer(name, name, tuple(keys)))
     keras = KerasModel(layout, _version(model), config=_config(model) if model.built else None, layers=tuple(layers))
     keras_files.classify(variables, keras)
-    return Side(describe(model), variables, keras=keras, unbuilt=_unbuilt(model))
+    return VariableSet(describe(model), variables, keras=keras, unbuilt=_unbuilt(model))

@@ -13,12 +13,13 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from ckptscope.errors import CkptscopeError, UsageError
+from ckptscope.findings import codes
 from ckptscope.live import DEFAULT_TIMEOUT
 from ckptscope.storage import paths
 
@@ -34,7 +35,7 @@ PythonPath = str | os.PathLike[str]
 class JobError(CkptscopeError):
     """TensorFlow raised, crashed or ran out of time. `code` says which."""
 
-    code = "live-failed"
+    code = codes.LIVE_FAILED
 
 
 def local_path(path: str) -> str:
@@ -88,11 +89,11 @@ class Worker:
             line = self._replies.get(timeout=min(max(self._deadline - time.monotonic(), 0), threading.TIMEOUT_MAX))
         except queue.Empty:
             cause = f"TensorFlow did not finish in {self._timeout:g} s; --timeout allows more"
-            raise JobError(subject, cause, code="live-timeout") from None
+            raise JobError(subject, cause, code=codes.LIVE_TIMEOUT) from None
         if not line:
             self._process.kill()
             cause = f"the process died with status {self._process.wait()}: {self._last_words()}"
-            raise JobError(subject, cause, code="live-crashed")
+            raise JobError(subject, cause, code=codes.LIVE_CRASHED)
         reply: dict[str, Any] = json.loads(line)
         if "error" in reply:
             raise JobError(subject, f"{reply['error']}: {_one_line(reply['message'])}")
@@ -111,20 +112,25 @@ def _greet(worker: Worker) -> None:
     try:
         worker.tensorflow = worker.receive(worker.python)["tensorflow"]
     except JobError as error:
-        if error.code == "live-timeout":
+        if error.code == codes.LIVE_TIMEOUT:
             raise
-        cause = f"cannot import TensorFlow ({error.cause}); name a Python that can with --python"
-        raise UsageError(worker.python, cause, code="no-tensorflow") from error
+        cause = f"cannot import TensorFlow ({error.cause}); name a Python that can with --python, or use --live-tf"
+        raise UsageError(worker.python, cause, code=codes.NO_TENSORFLOW) from error
 
 
 @contextmanager
-def start_worker(python: PythonPath | None = None, timeout: float = DEFAULT_TIMEOUT) -> Iterator[Worker]:
-    """A worker in `python`, by default this one. `timeout` is for its whole life, in seconds."""
+def start_worker(
+    python: PythonPath | None = None, timeout: float = DEFAULT_TIMEOUT, variables: Mapping[str, str] | None = None
+) -> Iterator[Worker]:
+    """A worker in `python`, by default this one. `timeout` is for its whole life, in seconds.
+
+    `variables` are added to its environment.
+    """
     if math.isnan(timeout) or timeout <= 0:
         raise UsageError("", f"the time limit must be above 0 seconds, not {timeout:g}")
     program = _interpreter(python)
     script = os.path.join(os.path.dirname(__file__), "worker.py")
-    environment = {"TF_CPP_MIN_LOG_LEVEL": "2", **os.environ, "KERAS_BACKEND": "tensorflow"}
+    environment = {"TF_CPP_MIN_LOG_LEVEL": "2", **os.environ, "KERAS_BACKEND": "tensorflow", **(variables or {})}
     with tempfile.TemporaryDirectory(prefix="ckptscope-live-") as scratch:
         try:
             with open(os.path.join(scratch, "log"), "wb") as log:

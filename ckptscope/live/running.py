@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ckptscope.analyzers.diff.bodies import called_functions
 from ckptscope.errors import UnsupportedError
-from ckptscope.formats.schema import Message, message_class
+from ckptscope.formats.protos import GraphDef, TensorProto
 from ckptscope.live.loading import weights_path
 from ckptscope.live.process import JobError, Worker, local_path
-from ckptscope.live.taps import Record, Tap, insert_taps, records, tap_target
+from ckptscope.live.taps import TapRecord, TensorTap, insert_taps, records, tap_target
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.graph import Graph, node_name
 from ckptscope.model.tensor import Tensor
@@ -33,15 +33,15 @@ _DROPPED_ATTRIBUTES = ("_class", "_XlaMustCompile", "_XlaCompile", "_output_shap
 _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op", "table_initializer")
 
 
-class Run(NamedTuple):
+class GraphRun(NamedTuple):
     artifact: Artifact
     graph: Graph
     targets: Sequence[str]
-    feeds: Mapping[str, NDArray[Any]]  # by node
+    feeds: Mapping[str, NDArray[Any]]  # by node or by tensor
     weights: Artifact  # whose checkpoint is restored
 
 
-def _drop_uncalled_functions(graph_def: Message, graph: Graph) -> None:
+def _drop_uncalled_functions(graph_def: GraphDef, graph: Graph) -> None:
     """Most of a Keras export is functions for training, and importing them takes longer than the run."""
     called: set[str] = set()
     pending = [graph.graph_def.node]
@@ -53,7 +53,7 @@ def _drop_uncalled_functions(graph_def: Message, graph: Graph) -> None:
     graph_def.library.function.extend(function for name, function in graph.functions.items() if name in called)
 
 
-def _make_portable(graph_def: Message) -> None:
+def _make_portable(graph_def: GraphDef) -> None:
     """Clears devices, and makes every run draw the same numbers in the same order."""
     for function in graph_def.library.function:
         function.attr.pop("_XlaMustCompile", None)
@@ -71,6 +71,10 @@ def _make_portable(graph_def: Message) -> None:
                 node.attr["seed"].i, node.attr["seed2"].i = 1, zlib.crc32(node.name.encode())
 
 
+def _tensor_name(name: str) -> str:
+    return name if ":" in name else f"{name}:0"
+
+
 def _asset_feeds(artifact: Artifact, graph: Graph) -> dict[str, str]:
     assets = asset_records(graph)
     if not all(paths.stays_inside(asset.filename) for asset in assets):
@@ -82,6 +86,9 @@ def _asset_feeds(artifact: Artifact, graph: Graph) -> dict[str, str]:
 def _setup_steps(artifact: Artifact, graph: Graph, weights: Artifact) -> Iterator[dict[str, Any]]:
     """What a loader does: it restores the variables, then fills the tables."""
     if not graph.meta:
+        # A graph.pbtxt has its Saver's nodes, but no record of which they are.
+        if weights.format.is_checkpoint and "save/restore_all" in graph.nodes:
+            yield {"targets": ["save/restore_all"], "strings": {"save/Const:0": weights_path(weights)}, "arrays": {}}
         return
     assets, saver = _asset_feeds(artifact, graph), graph.meta.saver_def
     if saver.restore_op_name and weights.tensors:
@@ -98,7 +105,7 @@ def _setup_steps(artifact: Artifact, graph: Graph, weights: Artifact) -> Iterato
 
 
 @contextmanager
-def tapped_run(worker: Worker, run: Run, taps: Sequence[Tap]) -> Iterator[list[list[Record]]]:
+def tapped_run(worker: Worker, run: GraphRun, taps: Sequence[TensorTap]) -> Iterator[list[list[TapRecord]]]:
     """Yields each tap's records, which last as long as the block. Taps at the top level run whatever the targets."""
     import numpy as np
 
@@ -114,7 +121,7 @@ def tapped_run(worker: Worker, run: Run, taps: Sequence[Tap]) -> Iterator[list[l
         insert_taps(file.root, taps, folder / "records")
         with open(folder / "graph.pb", "wb") as stream:
             stream.writelines(file.encode())
-        arrays = {f"{node}:0": str(folder / f"{number}.npy") for number, node in enumerate(feeds)}
+        arrays = {_tensor_name(name): str(folder / f"{number}.npy") for number, name in enumerate(feeds)}
         for path, array in zip(arrays.values(), feeds.values(), strict=True):
             np.save(path, array)
         last = {"targets": list(map(node_name, targets)), "strings": _asset_feeds(artifact, graph), "arrays": arrays}
@@ -131,5 +138,5 @@ def tapped_run(worker: Worker, run: Run, taps: Sequence[Tap]) -> Iterator[list[l
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def recorded_tensor(graph: Graph, name: str, record: Record) -> Tensor:
-    return graph.tensor(name, message_class("TensorProto").FromString(record.path.read_bytes()))
+def recorded_tensor(graph: Graph, name: str, record: TapRecord) -> Tensor:
+    return graph.tensor(name, TensorProto.FromString(record.path.read_bytes()))

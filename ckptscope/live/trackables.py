@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from ckptscope.analyzers.audit.side import Side
+from ckptscope.analyzers.audit.variable_set import VariableSet
 from ckptscope.live.variables import describe, is_variable, own_name, tensor_of
 from ckptscope.model.object_graph import Slot, assemble
 from ckptscope.readers.roles import objects
@@ -29,7 +29,7 @@ def _has_other_state(node: Any) -> bool:
     return any(hook in vars(kind) for kind in own_classes for hook in hooks)
 
 
-def trackable_side(model: Any) -> Side:
+def trackable_side(model: Any) -> VariableSet:
     import tensorflow as tf
 
     # The saver's view knows the edges that a Checkpoint adds to its root. No public call lists those.
@@ -62,7 +62,7 @@ def trackable_side(model: Any) -> Side:
         if (own := stored.variable)
     }
     objects.classify(variables, graph)
-    return Side(
+    return VariableSet(
         describe(model),
         variables,
         graph,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ckptscope.analyzers.audit.side import ANY_SHAPE
+from ckptscope.analyzers.audit.variable_set import ANY_SHAPE
 from ckptscope.errors import UsageError
 from ckptscope.formats.dtypes import Shape, numpy_dtype
 from ckptscope.model.tensor import Tensor

@@ -1,4 +1,4 @@
-"""Starting TensorFlow is slow, so most of these share one worker."""
+"""The real load, the capture of tensors and the search for a divergence."""
 
 import shutil
 import subprocess
@@ -17,19 +17,13 @@ from ckptscope.errors import UnsupportedError, UsageError
 from ckptscope.live import divergence
 from ckptscope.live.capture import capture
 from ckptscope.live.loading import load_in, try_load
-from ckptscope.live.process import JobError, start_worker
+from ckptscope.live.process import JobError
 from ckptscope.live.taps import Probe
 from tests.diff_builders import PAIRS, dense_graph, write_pair
 from tests.support import CASES, FORMATS, SAMPLES, codes, run, truth_rows
 
 RESTORES = CASES / "restore_pairs"
 TRUTH = {row["name"]: row for row in truth_rows(RESTORES)}
-
-
-@pytest.fixture(scope="module")
-def worker():
-    with start_worker() as started:
-        yield started
 
 
 def run_both(worker, a, b, arrays=None, *, structure_only=False, scope=()):
