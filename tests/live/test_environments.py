@@ -68,5 +68,5 @@ def test_the_flag_runs_that_release(cache):
     python.write_text("#!/bin/sh\necho the cached one >&2\n")
     python.chmod(0o755)
     done = run("compat", SAMPLES / "twins/first", "--live", "--live-tf", "2.8")
-    assert done.exit_code == 2
+    assert done.returncode == 2
     assert "the cached one" in done.stderr
