@@ -15,7 +15,7 @@ from ckptscope.errors import UsageError
 from ckptscope.findings import codes
 from ckptscope.formats.rename_map import encode_rename_map
 from ckptscope.formats.text_file import read_text
-from ckptscope.live import DEFAULT_TIMEOUT
+from ckptscope.live import DEFAULT_TIMEOUT, names_function
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Analysis
 from ckptscope.model.load_trial import LoadTrial
@@ -33,6 +33,7 @@ def audit(
     force: bool = False,
     live: bool = False,
     python: PathLike | None = None,
+    live_tf: str | None = None,
     timeout: float = DEFAULT_TIMEOUT,
 ) -> Report[Audit]:
     """Says whether a restore from `path` restores everything, and if not, why and what to do. No values are read.
@@ -42,20 +43,33 @@ def audit(
     `by_name` and `skip_mismatch` are those of Keras' `load_weights`.
     `error` is what TensorFlow raised: the exception, its text, or a `pathlib.Path` to a file with the text.
     `write_map` saves the proposed renames for `rewrite`; `force` lets it replace a file.
-    `live` also tries the real load in the interpreter `python`, for at most `timeout` seconds.
-    That runs the model's code.
+    `live` also tries the real load in the interpreter `python` or the release `live_tf`, for at most `timeout` seconds.
+    That runs the model's code. With it, `against` can also be `"module:function"`, which builds the model there.
     """
     if against is None and (by_name or skip_mismatch or write_map):
         raise UsageError("", "--by-name, --skip-mismatch and --write-map need a model: add --against MODEL")
     is_live_object = against is not None and not isinstance(against, str | os.PathLike)
     if live and is_live_object:
         raise UsageError("", "a live object cannot be sent to another process; restore it and call assert_restored")
+    function = str(against) if names_function(against) else None
+    if function and not live:
+        raise UsageError(function, "is no file; to call it as a function that builds the model, add --live")
     artifact = open(path)
-    into = open(against) if isinstance(against, str | os.PathLike) else None
+    into = open(against) if isinstance(against, str | os.PathLike) and not function else None
     inputs = [file.path for opened in (artifact, into) if opened for file in opened.location.files]
     map_output = Output(os.fspath(write_map), inputs, force) if write_map else None
-    plan = None
-    if into:
+    if live_tf:
+        from ckptscope.live.environments import chosen_python
+
+        python = chosen_python(python, live_tf, live)
+    plan = trial = None
+    if function:
+        from ckptscope.live.building import built_model
+
+        options = {"by_name": by_name, "skip_mismatch": skip_mismatch}
+        with built_model(function, artifact, python=python, timeout=timeout, **options) as (stand_in, trial):
+            plan = plan_against(artifact, replace(model_variables(stand_in), path=function), by_name, skip_mismatch)
+    elif into:
         plan = plan_against(artifact, model_variables(into), by_name, skip_mismatch)
     elif is_live_object:
         from ckptscope.live.objects import live_side
@@ -70,7 +84,8 @@ def audit(
 
         analysis = _with_trial(
             analysis,
-            try_load(artifact, into, by_name=by_name, skip_mismatch=skip_mismatch, python=python, timeout=timeout),
+            trial
+            or try_load(artifact, into, by_name=by_name, skip_mismatch=skip_mismatch, python=python, timeout=timeout),
         )
     return audit_report(artifact, analysis)
 

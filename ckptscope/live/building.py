@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,13 +21,6 @@ from ckptscope.readers.opening import open_path
 class BuiltModel(NamedTuple):
     artifact: Artifact  # a temporary file
     trial: LoadTrial  # of the real restore into the model itself
-
-
-def names_function(against: object) -> bool:
-    """Whether it reads `module:function` or `file.py:function`, and is no path."""
-    return (
-        isinstance(against, str) and bool(re.fullmatch(r"([\w.]+|.+\.py):\w+", against)) and not os.path.exists(against)
-    )
 
 
 def _layout(saved: Artifact) -> str:

@@ -10,7 +10,7 @@ from ckptscope.live import DEFAULT_TIMEOUT
 from ckptscope.live.feeds import inputs_for, make_up_arrays, match_arrays, read_arrays
 from ckptscope.live.process import PythonPath, local_path, start_worker
 from ckptscope.live.running import GraphRun, recorded_tensor, tapped_run
-from ckptscope.live.taps import Probe, TensorTap, find_tap
+from ckptscope.live.taps import Probe, Tap, find_tap
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.capture import Capture, CapturedTensor
 from ckptscope.model.graph import Graph
@@ -52,7 +52,7 @@ def capture(
         for name, tap in found.items()
         if name not in wanted
     }
-    taps: list[TensorTap] = list(dict.fromkeys(wanted.values()))
+    taps: list[Tap] = list(dict.fromkeys(wanted.values()))
     leading = list(outputs) if any(tap.function for tap in taps) else []
     takers = inputs_for(graph, [*leading, *(tap.output.tensor for tap in taps if not tap.function)])
     arrays = read_arrays(inputs) if inputs else make_up_arrays(takers, artifact.path)

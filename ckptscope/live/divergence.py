@@ -7,18 +7,18 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from ckptscope.analyzers.diff.bodies import function_stem
 from ckptscope.analyzers.diff.compare import Comparison
 from ckptscope.analyzers.diff.result import Divergence, Gap, LiveRun
 from ckptscope.analyzers.diff.values import Tolerance, can_compare, value_gap
 from ckptscope.formats.dtypes import Shape
+from ckptscope.graphs.body import function_stem
 from ckptscope.live.explanation import explain
 from ckptscope.live.feeds import read_arrays
 from ckptscope.live.flow import Station, stations
 from ckptscope.live.matchup import Matchup, check_runnable, match_up
 from ckptscope.live.process import PythonPath, Worker, start_worker
 from ckptscope.live.running import recorded_tensor, tapped_run
-from ckptscope.live.taps import TapRecord, TensorTap
+from ckptscope.live.taps import Record, Tap
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -40,7 +40,7 @@ class _Mismatch(NamedTuple):
         return self.run == 0 and self.shape_a is not None
 
 
-def _mismatch(pair: Matchup, a: list[TapRecord], b: list[TapRecord], tolerance: Tolerance) -> _Mismatch | None:
+def _mismatch(pair: Matchup, a: list[Record], b: list[Record], tolerance: Tolerance) -> _Mismatch | None:
     for run, records in enumerate(itertools.zip_longest(a, b)):
         x, y = (record and recorded_tensor(pair.a.graph, "", record) for record in records)
         # A node that only B ran comes after whatever A ran differently.
@@ -53,7 +53,7 @@ def _mismatch(pair: Matchup, a: list[TapRecord], b: list[TapRecord], tolerance: 
 
 
 def _round(
-    worker: Worker, pair: Matchup, taps: Sequence[tuple[TensorTap, TensorTap]], tolerance: Tolerance
+    worker: Worker, pair: Matchup, taps: Sequence[tuple[Tap, Tap]], tolerance: Tolerance
 ) -> tuple[list[_Mismatch | None], list[bool], int]:
     """For each pair of taps its first mismatch and whether it ran; and the bytes that were written."""
     with (

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ckptscope.errors import AccessError, LimitError, UsageError
 from ckptscope.formats.dtypes import Shape, dtype_name, is_float, item_size, numpy_dtype, shape_of
 from ckptscope.formats.protos import NodeDef
+from ckptscope.graphs.index import GraphIndex
+from ckptscope.graphs.wiring import ancestors
 from ckptscope.live.process import local_path
 from ckptscope.model.graph import Graph, attribute, node_name
-from ckptscope.model.traversal import reachable
 from ckptscope.model.wording import listed, nearest, shape_text
 
 if TYPE_CHECKING:
@@ -69,11 +70,8 @@ def inputs_for(graph: Graph, targets: Iterable[str]) -> list[Input]:
     for signature in graph.signatures.values():
         for key, info in sorted(signature.inputs.items()):
             keys.setdefault(node_name(info.name), []).append(key)
-
-    def sources(name: str) -> Iterable[str]:
-        return map(node_name, graph.nodes[name].input) if name in graph.nodes else ()
-
-    needed = reachable(map(node_name, targets), sources)
+    wiring = GraphIndex(graph).top.wiring
+    needed = {node.name for node in ancestors(wiring.named(targets))}
     placeholders = (node for node in graph.nodes.values() if node.op in _PLACEHOLDERS)
     inputs = [_input(node, keys.get(node.name, ()), node.name in needed) for node in placeholders]
     return sorted(inputs, key=lambda found: not found.is_required)

@@ -15,7 +15,7 @@ LAST_WITH_KERAS_2 = "2.15"
 # Until 2.5, the version that tf.keras stores is not TensorFlow's.
 _TENSORFLOW_BY_KERAS_VERSION = {"2.3.0-tf": "2.3", "2.4.0": "2.4", "2.2.4-tf": "1.15", "2.1.6-tf": "1.15"}
 # Theano would compile C for minutes, and need a compiler.
-_THEANO = {"KERAS_BACKEND": "theano", "THEANO_FLAGS": "cxx=,optimizer=fast_compile,floatX=float32"}
+_THEANO = {"KERAS_BACKEND": "theano", "THEANO_FLAGS": "cxx=,optimizer=None,floatX=float32"}
 
 
 class KerasRuntime(NamedTuple):

@@ -9,12 +9,12 @@ from ckptscope.analyzers.diff.compare import Comparison, compare
 from ckptscope.analyzers.diff.nodes import GraphComparison
 from ckptscope.analyzers.diff.pairing import Pairing
 from ckptscope.analyzers.diff.scope import Scope
-from ckptscope.analyzers.graph.interface import find_interface
 from ckptscope.errors import UnsupportedError
+from ckptscope.graphs.interface import find_interface
 from ckptscope.live.feeds import Input, inputs_for, make_up_arrays, match_arrays
 from ckptscope.live.process import Worker, local_path
 from ckptscope.live.running import GraphRun
-from ckptscope.live.taps import Probe, TensorTap, find_tap
+from ckptscope.live.taps import Probe, Tap, find_tap
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.graph import Graph, node_name
 from ckptscope.readers.opening import open_path
@@ -29,7 +29,7 @@ class Matchup:
     nodes: GraphComparison
     a: GraphRun
     b: GraphRun
-    outputs: dict[str, tuple[TensorTap, TensorTap]]
+    outputs: dict[str, tuple[Tap, Tap]]
     can_share_weights: bool
     shares_weights: bool
 

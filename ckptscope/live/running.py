@@ -12,12 +12,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ckptscope.analyzers.diff.bodies import called_functions
 from ckptscope.errors import UnsupportedError
 from ckptscope.formats.protos import GraphDef, TensorProto
+from ckptscope.graphs.entry_points import init_nodes, main_op
+from ckptscope.graphs.index import GraphIndex
 from ckptscope.live.loading import weights_path
 from ckptscope.live.process import JobError, Worker, local_path
-from ckptscope.live.taps import TapRecord, TensorTap, insert_taps, records, tap_target
+from ckptscope.live.taps import Record, Tap, insert_taps, records, tap_target
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.graph import Graph, node_name
 from ckptscope.model.tensor import Tensor
@@ -30,7 +31,6 @@ if TYPE_CHECKING:
 
 # A tap can be neither compiled nor put beside a node on another device.
 _DROPPED_ATTRIBUTES = ("_class", "_XlaMustCompile", "_XlaCompile", "_output_shapes")
-_INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op", "table_initializer")
 
 
 class GraphRun(NamedTuple):
@@ -43,12 +43,7 @@ class GraphRun(NamedTuple):
 
 def _drop_uncalled_functions(graph_def: GraphDef, graph: Graph) -> None:
     """Most of a Keras export is functions for training, and importing them takes longer than the run."""
-    called: set[str] = set()
-    pending = [graph.graph_def.node]
-    while pending:
-        fresh = {name for node in pending.pop() for _, name in called_functions(graph, node)} - called
-        called |= fresh
-        pending += [graph.functions[name].node_def for name in fresh if name in graph.functions]
+    called = GraphIndex(graph).callees(graph.graph_def.node)
     graph_def.library.Clear()
     graph_def.library.function.extend(function for name, function in graph.functions.items() if name in called)
 
@@ -94,18 +89,12 @@ def _setup_steps(artifact: Artifact, graph: Graph, weights: Artifact) -> Iterato
     if saver.restore_op_name and weights.tensors:
         strings = {**assets, saver.filename_tensor_name: weights_path(weights)}
         yield {"targets": [node_name(saver.restore_op_name)], "strings": strings, "arrays": {}}
-    signatures = graph.meta.signature_def
-    if "__saved_model_init_op" in signatures:
-        starters = [info.name for info in signatures["__saved_model_init_op"].outputs.values()]
-    else:
-        collections = filter(None, map(graph.collection, _INIT_COLLECTIONS))
-        starters = next((list(collection.node_list.value) for collection in collections), [])
-    if starters:
+    if starters := main_op(graph) or init_nodes(graph):
         yield {"targets": list(map(node_name, starters)), "strings": assets, "arrays": {}}
 
 
 @contextmanager
-def tapped_run(worker: Worker, run: GraphRun, taps: Sequence[TensorTap]) -> Iterator[list[list[TapRecord]]]:
+def tapped_run(worker: Worker, run: GraphRun, taps: Sequence[Tap]) -> Iterator[list[list[Record]]]:
     """Yields each tap's records, which last as long as the block. Taps at the top level run whatever the targets."""
     import numpy as np
 
@@ -138,5 +127,5 @@ def tapped_run(worker: Worker, run: GraphRun, taps: Sequence[TensorTap]) -> Iter
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def recorded_tensor(graph: Graph, name: str, record: TapRecord) -> Tensor:
+def recorded_tensor(graph: Graph, name: str, record: Record) -> Tensor:
     return graph.tensor(name, TensorProto.FromString(record.path.read_bytes()))

@@ -8,7 +8,7 @@ import warnings
 
 warnings.simplefilter("ignore")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-os.environ.setdefault("THEANO_FLAGS", "cxx=,optimizer=fast_compile,floatX=float32")  # compiling C takes minutes
+os.environ.setdefault("THEANO_FLAGS", "cxx=,optimizer=None,floatX=float32")  # compiling C takes minutes
 gc.set_threshold(200000, 50, 50)  # TensorFlow's million objects make each collection slow
 
 

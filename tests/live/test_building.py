@@ -1,10 +1,13 @@
 """`--against module:function`."""
 
+from contextlib import nullcontext
+
 import pytest
 
 import ckptscope
 from ckptscope.errors import UsageError
-from ckptscope.live.building import build_in, names_function
+from ckptscope.live import names_function
+from ckptscope.live.building import build_in
 
 SCRIPT = """
 import tensorflow as tf
@@ -57,6 +60,16 @@ def test_a_keras_model(worker, script, functions, name):
     model.save_weights(saved) if "weights" in name else model.save(saved)
     assert outcome(worker, f"{script}:classifier", saved) == ("loaded", 0)
     assert outcome(worker, f"{script}:wider", saved) == ("failed", 2)
+
+
+def test_audit_takes_a_function_only_under_live(worker, script, functions, monkeypatch):
+    monkeypatch.setattr("ckptscope.live.building.start_worker", lambda *given: nullcontext(worker))
+    functions["classifier"]().save(saved := script.with_name("model.keras"))
+    with pytest.raises(UsageError, match="add --live"):
+        ckptscope.audit(saved, f"{script}:wider")
+    report = ckptscope.audit(saved, f"{script}:wider", live=True)
+    assert (len(report.result.errors), report.result.live.outcome) == (2, "failed")
+    assert "ckptscope-live-" not in report.to_json()
 
 
 def test_objects(worker, script, functions):
