@@ -19,6 +19,7 @@ from ckptscope.live.capture import capture
 from ckptscope.live.loading import load_in, try_load
 from ckptscope.live.process import JobError
 from ckptscope.live.taps import Probe
+from ckptscope.live.trial_finding import trial_finding
 from tests.diff_builders import PAIRS, dense_graph, write_pair
 from tests.support import CASES, FORMATS, SAMPLES, codes, run, truth_rows
 
@@ -44,13 +45,13 @@ def run_both(worker, a, b, arrays=None, *, structure_only=False, scope=()):
 )
 def test_loads_each_kind(worker, path):
     trial = load_in(worker, ckptscope.open(path))
-    assert (trial.outcome, trial.error, trial.finding().severity) == ("loaded", None, "note")
+    assert (trial.outcome, trial.error, trial_finding(trial).severity) == ("loaded", None, "note")
 
 
 def test_a_failed_load_gives_tensorflows_cause(worker, tmp_path):
     pinned = dense_graph()
     pinned.node[-1].device = "/job:absent"
-    finding = load_in(worker, ckptscope.open(write_pair(tmp_path, pinned, pinned)[0])).finding()
+    finding = trial_finding(load_in(worker, ckptscope.open(write_pair(tmp_path, pinned, pinned)[0])))
     assert (finding.code, finding.severity) == ("live-failed", "error")
     assert "/job:absent" in finding.message
 
@@ -238,4 +239,4 @@ def test_python_without_live_runs_nothing():
 def test_a_crash_is_an_outcome(worker):
     """Last, since it ends the shared worker."""
     worker._process.kill()
-    assert load_in(worker, ckptscope.open(PAIRS / "tf1_base")).finding().code == "live-crashed"
+    assert trial_finding(load_in(worker, ckptscope.open(PAIRS / "tf1_base"))).code == "live-crashed"
