@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from ckptscope.api.assert_restored import assert_restored
     from ckptscope.api.audit import audit
     from ckptscope.api.compat import compat
+    from ckptscope.api.convert import convert
     from ckptscope.api.diff import diff
     from ckptscope.api.export import export
     from ckptscope.api.graph import graph
@@ -43,8 +44,8 @@ __version__ = "0.1.0"
 __all__ = [
     "AccessError", "Artifact", "ChecksumError", "CkptscopeError", "DamagedError", "Finding", "LimitError",
     "OutputError", "PathError", "Report", "RestoreError", "Tensor", "TruncatedError", "UnsupportedError", "UsageError",
-    "assert_restored", "audit", "compat", "diff", "export", "graph", "history", "info", "ls", "open", "report",
-    "rewrite", "salvage", "scan", "show", "sizes", "verify",
+    "assert_restored", "audit", "compat", "convert", "diff", "export", "graph", "history", "info", "ls", "open",
+    "report", "rewrite", "salvage", "scan", "show", "sizes", "verify",
 ]  # fmt: skip
 _CLASS_MODULES = {
     "Artifact": "model.artifact",

@@ -76,7 +76,7 @@ def audit(
 
         with live_side(against, artifact) as model:
             plan = plan_against(artifact, model, by_name, skip_mismatch)
-    analysis = audit_artifact(artifact, plan, _error_text(error), map_output and map_output.path)
+    analysis = audit_artifact(artifact, plan, _error_text(error), map_output.path if map_output else None)
     if map_output:
         analysis = _write_map(analysis, artifact, map_output)
     if live:

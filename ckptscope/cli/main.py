@@ -28,6 +28,7 @@ COMMANDS = (
     "diff",
     "verify",
     "rewrite",
+    "convert",
     "export",
     "salvage",
     "report",

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 Generation = Literal[1, 2, 3]
 INPUT_LAYER = "InputLayer"
+LAYER_ARGUMENTS = ("layer", "backward_layer", "cell", "cells", "activation", "recurrent_activation")
 
 
 class TensorSpec(NamedTuple):
@@ -56,8 +57,10 @@ class Layer(Component):
     name: str = ""
     generation: Generation = 2
     built_shape: Any = None  # the input shape or shapes that it was built with, where stored
-    is_implied: bool = False  # an input layer that a Sequential's config leaves out
+    is_implied: bool = False  # the config leaves it out: a Sequential's input, the backward half of a Bidirectional
+    is_custom: bool = False  # a class of the user's own, whatever its name
     weights: dict[str, Weight] = field(default_factory=dict)  # its own, once they are attached
+    node: int | None = None  # its place in a SavedModel's object graph, likewise
 
     def __repr__(self) -> str:
         return f"{self.kind}({self.name!r})"
@@ -67,6 +70,11 @@ class Layer(Component):
         if key in self.arguments:
             return self.arguments[key]
         return default_arguments(self.generation, self.kind).get(key, otherwise)
+
+    @property
+    def is_operation(self) -> bool:
+        """Keras 3 lists operations among a model's layers, though they are none."""
+        return (self.module or "").startswith(("keras.src.ops", "keras.ops"))
 
     @property
     def is_trainable(self) -> bool:
@@ -90,8 +98,9 @@ class Layer(Component):
 
     @property
     def children(self) -> list[Layer]:
-        """The layers directly inside it: those of a model, a wrapped layer, cells, a layer used as activation."""
-        return [value for value in leaves(self.arguments) if isinstance(value, Layer)]
+        """The layers directly inside it, in the order of their weights."""
+        held = leaves([self.arguments.get(key) for key in LAYER_ARGUMENTS])
+        return [value for value in held if isinstance(value, Layer)]
 
     def walk(self) -> Iterator[Layer]:
         """This layer and all inside it, each once, in order."""

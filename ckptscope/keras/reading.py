@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from ckptscope.errors import LimitError
+from ckptscope.keras.classes import is_custom
 from ckptscope.keras.description import (
     INPUT_LAYER,
+    LAYER_ARGUMENTS,
     Call,
     Component,
     Constant,
@@ -25,7 +27,6 @@ from ckptscope.keras.description import (
 from ckptscope.model.keras import Config, KerasModel
 
 MAX_DEPTH = 100
-_HOLDS_LAYERS = {"layer", "backward_layer", "cell", "cells", "activation", "recurrent_activation"}
 _ONLY_IN_KERAS_1 = {"nb_filter", "border_mode", "W_constraint", "inner_init", "dim_ordering"}
 _CONSTANT_INPUT = "_CONSTANT_VALUE"
 
@@ -44,7 +45,7 @@ def read_model(keras: KerasModel, path: str = "") -> Layer | None:
     """A `Model`; a plain `Layer` for a subclassed model, whose connections are code; None without a config."""
     if keras.config is None:
         return None
-    return _Reader(generation_of(keras), path).layer(keras.config, 0)
+    return _Reader(generation_of(keras), path, keras.version).layer(keras.config, 0)
 
 
 def read_layer(config: Config, generation: Generation, path: str = "") -> Layer:
@@ -66,7 +67,7 @@ def generation_of(keras: KerasModel) -> Generation:
     known: dict[str, Generation] = {"0": 1, "1": 1, "2": 2, "3": 3}
     if generation := known.get((keras.version or "").partition(".")[0]):
         return generation
-    keys, pending = set(), [keras.config]
+    keys, pending = set[str](), [keras.config]
     while pending:
         if isinstance(item := pending.pop(), dict):
             keys.update(item)
@@ -115,13 +116,13 @@ def _old_call(node: Any) -> tuple[list[Any], dict[str, Any]]:
 
 
 class _Reader:
-    def __init__(self, generation: Generation, path: str) -> None:
-        self._generation, self._path = generation, path
+    def __init__(self, generation: Generation, path: str, version: str | None = None) -> None:
+        self._generation, self._path, self._version = generation, path, version
         self._shared: dict[int, Layer] = {}
 
     def arguments(self, config: Any, depth: int) -> dict[str, Any]:
         items = config.items() if isinstance(config, dict) else ()
-        return {key: self._value(item, depth + 1, key in _HOLDS_LAYERS) for key, item in items}
+        return {key: self._value(item, depth + 1, key in LAYER_ARGUMENTS) for key, item in items}
 
     def _value(self, stored: Any, depth: int, holds_layers: bool = False) -> Any:
         if not isinstance(stored, list | dict):
@@ -145,7 +146,8 @@ class _Reader:
             return slice(own.get("start"), own.get("stop"), own.get("step"))
         if kind in ("__tensor__", "__numpy__"):
             return Constant(own.get("value"), _text(own.get("dtype")))
-        if kind == "__keras_tensor__" and _is_reference(history := own.get("keras_history")):
+        if kind == "__keras_tensor__" and _is_reference(own.get("keras_history")):
+            history: Any = own["keras_history"]
             spec = TensorSpec(as_shape(own.get("shape")), _text(own.get("dtype")))
             return _Reference(history[0], history[1], history[2], spec)
         return Component(kind, own, _text(stored.get("module")), _text(stored.get("registered_name")), stored)
@@ -180,9 +182,19 @@ class _Reader:
                 self._functional(layer, config, entries, depth + 3)
             else:
                 self._sequential(layer, entries, depth + 3)
+        layer.is_custom = is_custom(layer, self._version)
+        if kind == "Bidirectional" and isinstance(forward := arguments.get("layer"), Layer):
+            arguments["backward_layer"] = arguments.get("backward_layer") or self._reversed(forward, depth)
         if isinstance(identity, int):
             self._shared[identity] = layer
         return layer
+
+    def _reversed(self, forward: Layer, depth: int) -> Layer:
+        """The copy that Bidirectional makes for itself."""
+        backward = _Reader(self._generation, self._path, self._version).layer(forward.stored or {}, depth + 10)
+        backward.name, backward.is_implied = f"backward_{forward.name}", True
+        backward.arguments.update(name=backward.name, go_backwards=not forward.arguments.get("go_backwards"))
+        return backward
 
     def _sequential(self, model: Model, entries: list[Config], depth: int) -> None:
         layers = [self.layer(entry, depth) for entry in entries]

@@ -35,7 +35,7 @@ class Agreement:
         return self.problem is None
 
     def finding(self) -> Finding:
-        ran = {"source": self.source_ran_in, "copy": self.copy_ran_in}
+        ran: dict[str, Any] = {"source": self.source_ran_in, "copy": self.copy_ran_in}
         if self.problem:
             return codes.LIVE_DISAGREED(problem=self.problem, **ran)
         return codes.LIVE_AGREED(self.compared, difference=self.largest_difference, **ran)

@@ -38,6 +38,10 @@ def publish(output: Output, sources: list[Artifact], write: Callable[[Path], Art
 
 def write_verified(contents: Contents, kind: str, meter: Meter, path: Path) -> Artifact:
     writer_of(kind)(contents, path, meter)
+    return read_back(contents, meter, path)
+
+
+def read_back(contents: Contents, meter: Meter, path: Path) -> Artifact:
     try:
         written = open_path(str(path))
         check_zip(written)

@@ -39,7 +39,9 @@ def _unless_removed(
             raise
         return None
     now = location if analysis.result.intact else as_it_is_now(location)
-    return analysis if now == location else now and verify_location(now, threads=threads, progress=progress)
+    if now is None:
+        return None
+    return analysis if now == location else verify_location(now, threads=threads, progress=progress)
 
 
 def verify_path(

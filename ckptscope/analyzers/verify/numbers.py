@@ -31,7 +31,7 @@ class Problem(NamedTuple):
 
 
 _EARLIER = "Go back to a checkpoint from before training diverged."
-PROBLEMS = {
+PROBLEMS: dict[str, Problem] = {
     codes.NON_FINITE: Problem("error", "NaN or Inf in", _EARLIER),
     codes.NON_FINITE_STATE: Problem(
         "note", "NaN or Inf, which may be meant there, in", "Nothing to do, unless the model computes with them."

@@ -86,7 +86,7 @@ def _of_saver(graph: Graph) -> Iterator[list[PlannedTensor]]:
         items = []
         for entry in entries:
             shape = None if entry.variable is None else attribute(entry.variable, "shape")
-            items.append(_item(entry.key, entry.slice_spec, entry.dtype, _static(shape and shape.shape)))
+            items.append(_item(entry.key, entry.slice_spec, entry.dtype, _static(shape.shape if shape else None)))
         yield items
 
 

@@ -108,7 +108,8 @@ class _Builder:
             dataset = self._target.create_dataset(name, tensor.shape, stored, dcpl=settings)
             self.reserved[name] = dataset.id.get_offset()
         else:  # h5py drops those settings for a scalar
-            values = np.frombuffer(b"".join(self._contents.values(name)), stored).reshape(tensor.shape)
+            values = np.frombuffer(b"".join(self._contents.values(name)), stored)
+            values = values.reshape([size or 0 for size in tensor.shape])
             dataset = self._target.create_dataset(name, data=values)
         if stored != dtype:
             dataset.attrs["dtype"] = tensor.dtype

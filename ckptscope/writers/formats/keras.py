@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
+from typing import Any
 
 from ckptscope.formats import json_file
 from ckptscope.formats.zip_archive import iter_member
@@ -79,7 +80,7 @@ def write_shards(contents: Contents, path: Path, meter: Meter) -> None:
     groups = {name.rpartition("/")[0] for name in contents.tensors}
     if contents.outline:
         write_hdf5(contents, None, only := path.with_name(f"{stem}_00000.weights.h5"), meter)
-        listing = {"metadata": {}, "weight_map": {"/" + group: [only.name] for group in sorted(groups)}}
+        listing: dict[str, Any] = {"metadata": {}, "weight_map": {"/" + group: [only.name] for group in sorted(groups)}}
     else:
         listing, names = json_file.read_object(shard_list, "the shard list"), {}
         used = {artifact.tensors[tensor.name].source.path for tensor in contents.tensors.values()}

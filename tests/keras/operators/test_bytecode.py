@@ -12,11 +12,20 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ckptscope.keras.operators.bytecode.stored import describe_lambda, stored_function
+from ckptscope.keras.operators.bytecode.stored import read_lambda, stored_function
+from ckptscope.keras.reading import read_layer
 
 SAMPLES = json.loads(lzma.decompress((Path(__file__).parents[2] / "data/lambdas.json.xz").read_bytes()))
 PYTHONS = ["2.7", *(f"3.{minor}" for minor in range(5, 14))]
 MARSHALLED = [base64.b64decode(code) for sample in SAMPLES for code in sample["code"].values()]
+
+
+def layer_of(config):
+    return read_layer({"class_name": "Lambda", "config": config}, 2)
+
+
+def describe_lambda(config):
+    return read_lambda(layer_of(config))
 
 
 def config_of(data, defaults=None, closure=None):
@@ -55,7 +64,7 @@ def test_every_generation_stores_the_same_function():
     ]
     for config in configs:
         assert describe_lambda(config).expression == "lambda x, scale: x * scale + shift"
-        assert stored_function(config).values == {"scale": 2, "shift": 3}
+        assert stored_function(layer_of(config)).values == {"scale": 2, "shift": 3}
     assert describe_lambda({"function": raw, "function_type": "lambda"}).expression
 
 

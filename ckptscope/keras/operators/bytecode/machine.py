@@ -168,7 +168,7 @@ class Machine:
         if name in syntax.UNARY:
             self.push(ast.UnaryOp(syntax.UNARY[name](), self.pop()))
         elif name == "COMPARE_OP":
-            shift = {(3, 12): 4, (3, 13): 5}.get(self.python.version[:2], 0)
+            shift = {12: 4, 13: 5}.get(self.python.version[1], 0)
             self.push(syntax.comparison(self.python.comparisons[argument >> shift], *self.take(2)))
         elif name == "BINARY_OP":
             symbol = self.python.binary_operators[argument]
@@ -222,7 +222,7 @@ class Machine:
         return True
 
     def spread(self, sequence: ast.expr) -> list[ast.expr]:
-        items = sequence.elts if isinstance(sequence, ast.Tuple | ast.List) else [ast.Starred(sequence)]
+        items: list[ast.expr] = sequence.elts if isinstance(sequence, ast.Tuple | ast.List) else [ast.Starred(sequence)]
         self.spend(len(items))
         return items
 

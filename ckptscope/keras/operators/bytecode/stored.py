@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from ckptscope.keras.builder import NoExactFormError
+from ckptscope.keras.description import Component, Layer
 from ckptscope.keras.operators.bytecode.decompile import decompile, source_of
 from ckptscope.keras.operators.bytecode.marshalled import Code, read_code
 
@@ -43,16 +43,15 @@ class LambdaDescription:
         return f"{self.name}{place}{uses}" if self.name else "an unreadable function"
 
 
-def stored_function(config: Mapping[str, Any]) -> StoredCode | StoredName:
-    stored = config.get("function")
-    if isinstance(stored, Mapping):
-        inner = stored.get("config")
-        if stored.get("class_name") == "function" and isinstance(inner, str):
-            return StoredName(stored.get("module"), inner)
-        if stored.get("class_name") == "__lambda__" and isinstance(inner, Mapping):
-            stored = inner.get("value") or [inner.get("code"), inner.get("defaults"), inner.get("closure")]
-    if isinstance(stored, str) and config.get("function_type") != "lambda":
-        return StoredName(config.get("module"), stored)
+def stored_function(layer: Layer) -> StoredCode | StoredName:
+    stored, module = layer.arguments.get("function"), layer.arguments.get("module")
+    if isinstance(stored, Component):
+        inner = stored.arguments
+        if stored.kind == "function":
+            return StoredName(stored.module, str(inner.get("name")))
+        stored = inner.get("value") or [inner.get("code"), inner.get("defaults"), inner.get("closure")]
+    if isinstance(stored, str) and layer.arguments.get("function_type") != "lambda":
+        return StoredName(module if isinstance(module, str) else None, stored)
     # Keras 1.0 stores the code alone.
     parts = [stored, None, None] if isinstance(stored, str) else _items(stored)
     if len(parts) != 3 or not isinstance(parts[0], str):
@@ -64,9 +63,6 @@ def stored_function(config: Mapping[str, Any]) -> StoredCode | StoredName:
 
 
 def _items(stored: Any) -> list[Any]:
-    if isinstance(stored, Mapping) and stored.get("class_name") == "__tuple__":
-        inner = stored.get("config")
-        stored = inner.get("value") if isinstance(inner, Mapping) else stored.get("items", inner)
     return list(stored) if isinstance(stored, list | tuple) else []
 
 
@@ -80,10 +76,10 @@ def _marshalled(text: str) -> bytes:
         raise NoExactFormError("its bytecode is damaged") from None
 
 
-def describe_lambda(config: Mapping[str, Any]) -> LambdaDescription:
+def read_lambda(layer: Layer) -> LambdaDescription:
     """What a Lambda layer computes or, failing that, where its function came from. It never raises."""
     try:
-        stored = stored_function(config)
+        stored = stored_function(layer)
     except NoExactFormError as problem:
         return LambdaDescription(problem=str(problem))
     if isinstance(stored, StoredName):
@@ -101,3 +97,7 @@ def describe_lambda(config: Mapping[str, Any]) -> LambdaDescription:
 def _names_used(code: Code) -> list[str]:
     inner = [name for constant in code.constants if isinstance(constant, Code) for name in _names_used(constant)]
     return [*code.names, *inner]
+
+
+def describe_lambda(layer: Layer) -> str:
+    return str(read_lambda(layer))

@@ -169,7 +169,8 @@ def _move_into_cells(draft: Draft, layers: list[_Layer]) -> None:
         if holder.rpartition("/")[2] != "cell":
             renames[key] = f"{holder}/cell/{part}{marker}{attribute}".lstrip("/")
             configs.add(f"{holder}{ATTRIBUTES}{OBJECT_CONFIG}")
-    object_pruning.forget_keys(draft.objects, configs)
+    if draft.objects is not None:
+        object_pruning.forget_keys(draft.objects, configs)
     for key in configs:
         draft.tensors.pop(key, None)
     if renames:

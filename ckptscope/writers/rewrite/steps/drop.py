@@ -77,7 +77,7 @@ def _forget_objects(draft: Draft, keys: set[str], optimizer: bool) -> set[str]:
 
 
 def _forget_saved_objects(draft: Draft, graph: Graph, gone: set[int], optimizer: bool) -> None:
-    assert graph.meta
+    assert graph.meta and draft.objects is not None
     saved = graph.meta.object_graph_def
     twins = object_pruning.twins(draft.objects, saved)
     doomed = object_pruning.with_orphans(saved, {twins[number] for number in gone if number in twins})

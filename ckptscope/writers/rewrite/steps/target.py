@@ -58,7 +58,7 @@ def _retarget_graph(draft: Draft, graph: Graph, known: TensorFlow) -> None:
                 for name in _spell_out(node, definition):
                     added[f"{node.op}.{name}"].append(scope.label(node.name))
             for name, first in _NODE_FIELDS.items() if graph.file.is_text else ():
-                if known.release < first and node.HasField(name):
+                if known.release < first and node.HasField(name):  # type: ignore[arg-type]
                     node.ClearField(name)
                     stripped[name].append(scope.label(node.name))
     for done, description in (

@@ -1,0 +1,87 @@
+"""Which classes are Keras's own, and what they were called in each generation."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+
+from ckptscope.keras.description import Layer, Model
+from ckptscope.releases import KERAS_3, Release, all_kerases
+
+_RANKS = ("1D", "2D", "3D")
+_ALIASES = {
+    "BatchNormalizationV1": "BatchNormalization",
+    "BatchNormalizationV2": "BatchNormalization",
+    "SyncBatchNormalization": "BatchNormalization",
+    "UnifiedLSTM": "LSTM",
+    "UnifiedGRU": "GRU",
+    "Deconvolution2D": "Conv2DTranspose",
+    "SeparableConvolution2D": "SeparableConv2D",
+    **{f"{old}Convolution{rank}": f"Conv{rank}" for old in ("", "Atrous") for rank in _RANKS},
+}
+_BEFORE_TF_KERAS = {"Merge", "Highway", "MaxoutDense", "SReLU", "ParametricSoftplus", "TimeDistributedDense"}
+OPERATOR_LAYERS = {
+    "TFOpLambda",
+    "SlicingOpLambda",
+    "TensorFlowOpLayer",
+    "InstanceMethod",
+    "InstanceProperty",
+    "ClassMethod",
+}
+# They carry what `add_loss` and `add_metric` were given.
+SIDE_LAYERS = {"AddLoss", "AddMetric"}
+CUDNN_LAYERS = {"CuDNNLSTM": "LSTM", "CuDNNGRU": "GRU"}
+RECURRENT_LAYERS = {"LSTM", "GRU", "SimpleRNN", "RNN", *CUDNN_LAYERS, *(f"ConvLSTM{rank}" for rank in _RANKS)}
+LOOKUP_LAYERS = {"StringLookup", "IntegerLookup", "TextVectorization"}
+# Tutorials gave these names to classes of their own before Keras did. Keras's always store this argument.
+_TELLING_ARGUMENT = {
+    "Attention": "use_scale",
+    "AdditiveAttention": "use_scale",
+    "MultiHeadAttention": "key_dim",
+    "LayerNormalization": "axis",
+    "GroupNormalization": "groups",
+    "Normalization": "axis",
+    "SpectralNormalization": "power_iterations",
+    "Rescaling": "scale",
+    "Resizing": "height",
+    "ReLU": "max_value",
+    "Softmax": "axis",
+}
+_LAST_STANDALONE = Release(1, 13)  # the tf.keras that has the layers of standalone Keras 2.2 and 2.3
+
+
+def present_kind(layer: Layer) -> str:
+    """The class's name today."""
+    return _ALIASES.get(layer.kind, layer.kind)
+
+
+def is_standalone(version: str | None) -> bool:
+    """Whether Keras before its merger into TensorFlow wrote it."""
+    return bool(re.fullmatch(r"[01]\.[\d.]+|2\.[0-3]\.\d+", version or ""))
+
+
+@lru_cache(maxsize=1 << 12)
+def _first_release(kind: str) -> Release | None:
+    return next((keras.release for keras in all_kerases() if keras.find_class("layer", kind)), None)
+
+
+def is_custom(layer: Layer, version: str | None) -> bool:
+    if isinstance(layer, Model):
+        return False
+    if layer.module or ">" in layer.kind:
+        return (layer.module or "").partition(".")[0] not in ("keras", "tf_keras") or ">" in layer.kind
+    kind = present_kind(layer)
+    if kind in OPERATOR_LAYERS | SIDE_LAYERS | CUDNN_LAYERS.keys() or (kind == "Merge" and "mode" in layer.arguments):
+        return False
+    if kind in _BEFORE_TF_KERAS:
+        return not (layer.generation == 1 or (version or "").startswith(("2.0.", "2.1."))) or kind == "Merge"
+    if (first := _first_release(kind)) is None or (first >= KERAS_3 and layer.generation < 3):
+        return True
+    is_too_early = first > _LAST_STANDALONE and is_standalone(version) and not kind.endswith("Cell")
+    return is_too_early or (kind in _TELLING_ARGUMENT and _TELLING_ARGUMENT[kind] not in layer.arguments)
+
+
+def snake_case(kind: str) -> str:
+    """As Keras makes a name of a class."""
+    words = re.sub(r"(.)([A-Z][a-z]+)", r"\1_\2", re.sub(r"\W+", "", kind.split(">")[-1]))
+    return re.sub(r"([a-z])([A-Z])", r"\1_\2", words).lower()

@@ -1,0 +1,1 @@
+"""The one form that every operator is read into: expressions over a small table of operations."""

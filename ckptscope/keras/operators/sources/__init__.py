@@ -1,0 +1,1 @@
+"""What the operators and functions of each generation mean, as expressions."""

@@ -1,0 +1,1 @@
+"""Expressions as the operators of each generation."""
