@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from ckptscope.analyzers.diff.compare import compare
 from ckptscope.analyzers.diff.result import Difference
 from ckptscope.analyzers.diff.scope import Scope
-from ckptscope.analyzers.diff.values import Tolerance
 from ckptscope.analyzers.diff.verdict import judge
 from ckptscope.api.open import PathLike, open
 from ckptscope.api.result import Report, make_report
 from ckptscope.errors import UsageError
 from ckptscope.live import DEFAULT_TIMEOUT
 from ckptscope.model.progress import Progress, silent
+from ckptscope.weights.gap import Tolerance
 
 
 def diff(

@@ -2,10 +2,28 @@
 
 from ckptscope.findings.code import Code
 
+_EARLIER = "Go back to a checkpoint from before training diverged."
+_WHERE = " in {count:#tensor}: {labels:list}."
+
 # fmt: off
-NON_FINITE = Code("non-finite", "error", "NaN or Inf")
-NON_FINITE_STATE = Code("non-finite-state", "warning", "NaN or Inf where it may be meant")
-NEGATIVE_VARIANCE = Code("negative-variance", "error", "A variance below zero")
-ABSURD_MAGNITUDE = Code("absurd-magnitude", "warning", "Values too large for healthy training")
-ALL_ZERO_KERNEL = Code("all-zero-kernel", "warning", "A kernel of nothing but zeros")
-ZERO_RUN = Code("zero-run", "warning", "A run of zeros amid dense values")
+NON_FINITE = Code("non-finite", "error", "NaN or Inf", "NaN or Inf" + _WHERE, _EARLIER)
+NON_FINITE_STATE = Code(
+    "non-finite-state", "note", "NaN or Inf where it may be meant", "NaN or Inf, which may be meant there," + _WHERE,
+    "Nothing to do, unless the model computes with them.",
+)
+NEGATIVE_VARIANCE = Code(
+    "negative-variance", "warning", "A variance below zero", "A negative variance, whose root is NaN," + _WHERE,
+    _EARLIER,
+)
+ABSURD_MAGNITUDE = Code(
+    "absurd-magnitude", "warning", "Values too large for healthy training",
+    "Values too large to come from healthy training" + _WHERE, _EARLIER,
+)
+ALL_ZERO_KERNEL = Code(
+    "all-zero-kernel", "warning", "A kernel of nothing but zeros", "Nothing but zeros" + _WHERE,
+    "Check that these were initialized and trained.",
+)
+ZERO_RUN = Code(
+    "zero-run", "warning", "A run of zeros amid dense values",
+    "A run of zeros amid dense values, as a lost disk block leaves," + _WHERE, "Compare with another copy.",
+)

@@ -23,6 +23,7 @@ class Verdict(NamedTuple):
     role: TensorRole
     purpose: Purpose
     evidence: str
+    optimizer: str | None = None  # for a slot: the name that its training op or its suffix gives away
 
 
 UNCLASSIFIED = Verdict("weight", "", "nothing marks it as anything else")

@@ -6,7 +6,7 @@ from hypothesis.extra import numpy as arrays
 
 import ckptscope
 from ckptscope.analyzers.show.selection import Selection
-from ckptscope.analyzers.show.statistics import histogram, statistics
+from ckptscope.weights.statistics import histogram, statistics
 from tests.support import FORMATS, SAMPLES, codes
 
 LARGE = SAMPLES / "growth/large/model.ckpt-200"

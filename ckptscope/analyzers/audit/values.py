@@ -7,35 +7,18 @@ from collections.abc import Iterator, Mapping
 from ckptscope.analyzers.audit.causes.cause import keys, named
 from ckptscope.analyzers.audit.plan import RestoreOutcome, RestorePlan
 from ckptscope.findings import codes
-from ckptscope.formats.dtypes import numpy_dtype
 from ckptscope.model import wording
 from ckptscope.model.finding import Finding
-from ckptscope.model.tensor import Tensor
+from ckptscope.weights.comparison import holds_values_of
 
 # Each save, evaluation or dropout moves these on.
 _RESTLESS = ("save_counter", "metric", "rng")
 
 
-def holds(target: Tensor, source: Tensor) -> bool:
-    """Bit for bit, so that a NaN equals itself. The saved values are cast as Keras casts them."""
-    held = target.source.stream(target)
-    if not target.is_numeric or not source.is_numeric:
-        return target.dtype == source.dtype and list(held) == list(source.strings())
-    pending = bytearray()
-    for values in source.arrays():
-        wanted = values.astype(numpy_dtype(target.dtype), copy=False).tobytes()
-        while len(pending) < len(wanted) and (chunk := next(held, None)) is not None:
-            pending += chunk
-        if not pending.startswith(wanted):
-            return False
-        del pending[: len(wanted)]
-    return not pending and not any(held)
-
-
 def accept_renamed(plan: RestorePlan, renames: Mapping[str, str]) -> None:
     """A variable that the loader misses is restored all the same if it holds its counterpart's values."""
     for old, new in renames.items():
-        if new in plan.model.variables and holds(plan.model.variables[new], plan.saved.variables[old]):
+        if new in plan.model.variables and holds_values_of(plan.model.variables[new], plan.saved.variables[old]):
             plan.outcomes[new] = RestoreOutcome("restored", old)
     if not plan.missed:
         plan.raises = plan.refusal = None
@@ -48,7 +31,7 @@ def differing_values(plan: RestorePlan) -> Iterator[Finding]:
         if outcome.source is not None and not outcome.problem and key not in plan.converted
         if (target := plan.model.variables[key]).purpose not in _RESTLESS
     ]
-    if differing := [target for target, source in pairs if not holds(target, source)]:
+    if differing := [target for target, source in pairs if not holds_values_of(target, source)]:
         # A bias can be all zeros on both sides, so the kernels tell.
         if {target for target, _ in pairs if len(target.shape) > 1} <= set(differing):
             cause = "The restore did not run, read another checkpoint or was undone, as by an initializer after it."

@@ -5,25 +5,25 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from ckptscope.analyzers.diff.bodies import function_stem
 from ckptscope.analyzers.diff.configs import compare_configs, layer_name, model_config
 from ckptscope.analyzers.diff.folding import changed_layers
 from ckptscope.analyzers.diff.graphs import compare_graphs
 from ckptscope.analyzers.diff.interface import asset_changes, signature_changes
 from ckptscope.analyzers.diff.membership import collection_changes
 from ckptscope.analyzers.diff.nodes import GraphComparison
-from ckptscope.analyzers.diff.pairing import Pairing
 from ckptscope.analyzers.diff.result import GraphChange, Noise, SettingChange
 from ckptscope.analyzers.diff.scope import Scope, function_scope
-from ckptscope.analyzers.diff.tensor_pairs import Stock
 from ckptscope.analyzers.diff.tensors import TensorComparison, compare_tensors
-from ckptscope.analyzers.diff.values import Tolerance
 from ckptscope.errors import CkptscopeError, UnsupportedError
+from ckptscope.graphs.body import function_stem
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.graph import Graph
 from ckptscope.model.keras import iter_layers
+from ckptscope.model.pairing import Pairing
 from ckptscope.model.progress import Progress, silent
 from ckptscope.model.wording import counted, listed
+from ckptscope.weights.gap import Tolerance
+from ckptscope.weights.matching import WeightSet
 
 
 @dataclass
@@ -106,7 +106,7 @@ def _add_configs(found: Comparison) -> None:
         found.unchecked.append(f"{counted(len(configs.noise), 'setting')} that only one of the Keras versions stores")
 
 
-def _add_tensors(found: Comparison, a: Stock, b: Stock, progress: Progress) -> None:
+def _add_tensors(found: Comparison, a: WeightSet, b: WeightSet, progress: Progress) -> None:
     tolerance = None if found.structure_only else found.tolerance
     tensors = found.tensors = compare_tensors(a, b, found.scope, tolerance, found.a.format == found.b.format, progress)
     found.noise += tensors.noise
@@ -123,7 +123,7 @@ def compare(
     a: Artifact, b: Artifact, scope: Scope, tolerance: Tolerance, structure_only: bool, progress: Progress = silent
 ) -> Comparison:
     scope.check((name for side in (a, b) for name in _names(side)), a.path)
-    found, stocks = Comparison(a, b, scope, tolerance, structure_only), (Stock.of(a), Stock.of(b))
+    found, stocks = Comparison(a, b, scope, tolerance, structure_only), (WeightSet.of(a), WeightSet.of(b))
     if found.both_have("tensors", stocks[0].tensors, stocks[1].tensors):
         _add_tensors(found, *stocks, progress)
     if found.both_have("graph", a.graphs, b.graphs):

@@ -8,6 +8,7 @@ from typing import ClassVar, Literal, NamedTuple
 from ckptscope.formats.dtypes import Shape
 from ckptscope.model.location import Kind
 from ckptscope.model.role import TensorRole
+from ckptscope.weights.gap import Gap as Gap
 
 Scalar = str | int | float | bool | None
 Value = Scalar | tuple[Scalar, ...]
@@ -45,16 +46,6 @@ class SettingChange(NamedTuple):
     a: Value
     b: Value
     kind: ChangeKind = "cause"
-
-
-class Gap(NamedTuple):
-    """How far apart the values of two tensors of one shape are."""
-
-    differing: int
-    elements: int
-    largest: float | None = None  # None for strings, and where only NaN or infinities differ
-    position: tuple[int, ...] | None = None  # of the largest difference
-    not_finite: int = 0  # differences in which one value is NaN or infinite
 
 
 class TensorChange(NamedTuple):

@@ -2,25 +2,19 @@
 
 from __future__ import annotations
 
-import os
-import threading
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-from ckptscope.analyzers.diff.result import Gap, Noise, TensorChange
+from ckptscope.analyzers.diff.result import Noise, TensorChange
 from ckptscope.analyzers.diff.scope import Scope
-from ckptscope.analyzers.diff.tensor_pairs import Stock, is_training_state, pair_tensors
-from ckptscope.analyzers.diff.values import Tolerance, can_compare, value_gap
 from ckptscope.errors import CkptscopeError
 from ckptscope.model.progress import Progress
 from ckptscope.model.tensor import Tensor
-from ckptscope.storage.files import CHUNK_BYTES
+from ckptscope.weights.comparison import can_compare, value_gaps
+from ckptscope.weights.gap import Gap, Tolerance
+from ckptscope.weights.matching import WeightSet, pair_tensors
+from ckptscope.weights.relevance import is_training_state
 
-_MOST_THREADS = 4
-_THREADED_BYTES = 1 << 20
 _EXPORT_RECORDS = {"object_graph": "the list of saved objects", "save_counter": "the number of saves"}
-_Pair = tuple[Tensor, Tensor]
 
 
 @dataclass
@@ -32,37 +26,6 @@ class TensorComparison:
     only_training_state: bool = True  # whether no value of the model itself differs
     unreadable: dict[str, CkptscopeError] = field(default_factory=dict)
     left_out: list[Tensor] = field(default_factory=list)  # training state that one format keeps and the other does not
-
-
-def _gaps(
-    pairs: list[_Pair], tolerance: Tolerance, progress: Progress
-) -> Iterator[tuple[_Pair, Gap | CkptscopeError | None]]:
-    total, done = sum(a.nbytes for a, _ in pairs if a.is_numeric), 0
-    lock, stopped = threading.Lock(), threading.Event()
-
-    def advance(count: int) -> None:
-        nonlocal done
-        if stopped.is_set():
-            raise InterruptedError
-        with lock:
-            done += count
-            progress(done, total)
-
-    def measure(pair: _Pair) -> tuple[_Pair, Gap | CkptscopeError | None]:
-        try:
-            return pair, value_gap(*pair, tolerance, advance)
-        except CkptscopeError as error:
-            return pair, error
-
-    # Once it has freed so large a block, glibc reuses the chunks' memory instead of faulting each one in afresh.
-    bytes(4 * CHUNK_BYTES)
-    # Reading and numpy release the interpreter's lock, which pays only for large tensors.
-    yield from map(measure, (pair for pair in pairs if pair[0].nbytes < _THREADED_BYTES))
-    with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as pool:
-        try:
-            yield from pool.map(measure, (pair for pair in pairs if pair[0].nbytes >= _THREADED_BYTES))
-        finally:
-            stopped.set()
 
 
 def _paired_change(a: Tensor, b: Tensor, gap: Gap | None, names_count: bool) -> TensorChange | None:
@@ -78,7 +41,7 @@ def _paired_change(a: Tensor, b: Tensor, gap: Gap | None, names_count: bool) -> 
 
 
 def compare_tensors(
-    a: Stock, b: Stock, scope: Scope, tolerance: Tolerance | None, same_kind: bool, progress: Progress
+    a: WeightSet, b: WeightSet, scope: Scope, tolerance: Tolerance | None, same_kind: bool, progress: Progress
 ) -> TensorComparison:
     """Without a `tolerance`, no value is read. Only artifacts of the `same_kind` keep the same training state."""
     pairing, by_order = pair_tensors(a, b)
@@ -87,7 +50,7 @@ def compare_tensors(
     found.by_order = {x.name: y.name for x, y in by_order if scope.holds(x.name, x.label, y.name, y.label)}
     gaps: dict[Tensor, Gap | None] = {}
     if tolerance is not None:
-        for (x, _), outcome in _gaps([pair for pair in pairs if can_compare(*pair)], tolerance, progress):
+        for (x, _), outcome in value_gaps([pair for pair in pairs if can_compare(*pair)], tolerance, progress):
             if isinstance(outcome, CkptscopeError):
                 found.unreadable[x.name] = outcome
             else:

@@ -7,9 +7,9 @@ import re
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from ckptscope.analyzers.step import scalar_value
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.tensor import Tensor
+from ckptscope.weights.step import scalar_value
 
 if TYPE_CHECKING:
     import numpy as np

@@ -10,17 +10,17 @@ from ckptscope.analyzers.history.adam import adam_step
 from ckptscope.analyzers.history.learning_rate import learning_rate
 from ckptscope.analyzers.history.movement import Values, read_values
 from ckptscope.analyzers.history.result import Checkpoint, LayerMovement
-from ckptscope.analyzers.listing import natural
-from ckptscope.analyzers.step import FROM_NAME, step_of
 from ckptscope.errors import CkptscopeError
 from ckptscope.findings import codes
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Finding
 from ckptscope.model.location import Location
+from ckptscope.model.names import natural
 from ckptscope.readers.opening import open_location
 from ckptscope.readers.rotation import as_it_is_now
 from ckptscope.storage.files import stat
+from ckptscope.weights.step import FROM_NAME, step_of
 
 
 @dataclass

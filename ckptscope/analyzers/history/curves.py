@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from ckptscope.analyzers.history.epoch_logs import is_loss
 from ckptscope.analyzers.history.result import Curve
 from ckptscope.analyzers.history.scalars import RunLog
-from ckptscope.analyzers.listing import natural
 from ckptscope.findings import codes
 from ckptscope.formats import impostors
 from ckptscope.formats.event_file import MAX_GAPS, BadRange
 from ckptscope.model import wording
 from ckptscope.model.finding import Finding
+from ckptscope.model.names import natural
 from ckptscope.storage.files import File
 
 

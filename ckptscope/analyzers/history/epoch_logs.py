@@ -8,15 +8,17 @@ import re
 from collections.abc import Iterable, Iterator
 
 from ckptscope.analyzers.history.scalars import Point, RunLog, Stretch, add_stretch
-from ckptscope.errors import DamagedError
 from ckptscope.formats.text_file import encoding_of, read_text
+from ckptscope.model import wording
 from ckptscope.storage.files import File
 
 _LOSS = re.compile(r"loss(?![_ ]?scal)|cost|cross_?entropy|xent", re.IGNORECASE)
 _LOG_NAME = re.compile(r"\.(csv|tsv|log|txt)\b", re.IGNORECASE)
-_HEADER = re.compile(r"""^(?:.*[,;\t|])?[ "]*epoch[ "]*([,;\t|]).*$""", re.IGNORECASE | re.MULTILINE)
+_HEADER = re.compile(
+    r"""^[ "]*epoch[ "]*([,;\t|]).*|^.*([,;\t|])[ "]*epoch[ "]*(?:\2.*)?$""", re.IGNORECASE | re.MULTILINE
+)
 _HEAD_BYTES = 4096
-_NOT_LOGGED = ("", "na", "n/a")
+_NO_SCALAR = re.compile(r"\s*(n/?a)?\s*$|.*\[", re.IGNORECASE)
 _VALUE = r"(\d+\.\d{2,}|nan|inf)(?![a-z\d])"
 _NAMED_VALUE = re.compile(rf"((?:val?[_-]?)?(?:loss|accuracy|acc|auc|mae|mse|iou|dice))[_=.-]?{_VALUE}", re.IGNORECASE)
 _BARE_VALUE = re.compile(rf"(?<=\d)[_-]{_VALUE}(?=\D*$|\.(h5|hdf5|weights\.h5)$)")
@@ -38,47 +40,47 @@ def is_csv_log(file: File, *, is_given: bool = False) -> bool:
     return bool(_header(head.decode(encoding_of(head), "replace").replace("\r", "\n")))
 
 
-def _number(cell: str, separator: str) -> float:
+def _number(cell: str, separator: str) -> float | None:
     """Where commas do not separate the cells, a spreadsheet writes them for the decimal point."""
-    return float(cell.strip() if separator == "," else cell.strip().replace(",", "."))
+    try:
+        return float(cell if separator == "," else cell.replace(",", "."))
+    except ValueError:
+        return None
 
 
-def _rows(path: str) -> Iterator[tuple[int, dict[str, float]]]:
+def _rows(path: str, unchecked: list[str]) -> Iterator[tuple[int, dict[str, float]]]:
     text = io.StringIO(read_text(path, "a training log", "replace"), newline=None).read()
     if not (header := _header(text)):
         return
-    reader = csv.reader(io.StringIO(text[header.start() :]), delimiter=header[1], skipinitialspace=True)
-    skipped = text.count("\n", 0, header.start())
+    separator, left_out = header[1] or header[2], []
+    reader = csv.reader(io.StringIO(text[header.start() :]), delimiter=separator, skipinitialspace=True)
+    above = text.count("\n", 0, header.start())
     try:
-        names = [name.strip() for name in next(reader)]
-        epoch_at = [name.lower() for name in names].index("epoch")
+        names = ["epoch" if name.strip().lower() == "epoch" else name.strip() for name in next(reader)]
         for row in reader:
-            cells = [cell.strip() for cell in row]
-            if not any(cells) or cells == names or cells[0].startswith("#"):
-                continue
-            if any(cells[len(names) :]):
-                raise ValueError("it has more cells than the header")
             # A metric with a value for each class is a list, and no scalar.
-            logged = [(n, c) for n, c in zip(names, cells, strict=False) if n and c.lower() not in _NOT_LOGGED]
-            values = {name: _number(cell, header[1]) for name, cell in logged if "[" not in cell}
-            yield int(values.pop(names[epoch_at])), values
-    except (ValueError, KeyError, OverflowError, csv.Error) as error:
-        cause = "it has no epoch" if isinstance(error, KeyError) else str(error)
-        raise DamagedError(path, f"line {skipped + reader.line_num:,} is no row of numbers: {cause}") from error
+            cells = {n: c.strip() for n, c in zip(names, row, strict=False) if n and not _NO_SCALAR.match(c)}
+            values = {n: number for n, c in cells.items() if (number := _number(c, separator)) is not None}
+            is_row = values.get("epoch", 0.5).is_integer() and not "".join(row[len(names) :]).strip()
+            if cells and cells.get("epoch") != "epoch" and not (is_row and len(values) == len(cells)):
+                left_out.append(f"{above + reader.line_num:,}")
+            if is_row:
+                yield int(values.pop("epoch")), values
+    except csv.Error as error:
+        unchecked.append(f"{path} from line {above + reader.line_num:,} on: {error}")
+    if left_out:
+        unchecked.append(f"{path}: cells that are no numbers, or fit no column, in line {wording.listed(left_out)}")
 
 
 def read_csv_log(run: str, file: File, unchecked: list[str]) -> RunLog:
-    """With `append=True`, an epoch that comes again is a restart. The rows before a bad one are kept."""
+    """With `append=True`, an epoch that comes again is a restart."""
     log, stretches, last = RunLog(unit="epoch", source=file.name), [Stretch(None)], -1
-    try:
-        for epoch, values in _rows(file.path):
-            if epoch <= last:
-                stretches.append(Stretch(None))
-            for tag, value in values.items():
-                stretches[-1].points[tag].append(Point(epoch, value, None))
-            last = epoch
-    except DamagedError as error:
-        unchecked.append(f"the rest of {error}")
+    for epoch, values in _rows(file.path, unchecked):
+        if epoch <= last:
+            stretches.append(Stretch(None))
+        for tag, value in values.items():
+            stretches[-1].points[tag].append(Point(epoch, value, None))
+        last = epoch
     for stretch in stretches:
         add_stretch(stretch, run, log)
     return log

@@ -8,11 +8,11 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from ckptscope.analyzers.history.epoch_logs import is_csv_log, metrics_in_name
-from ckptscope.analyzers.listing import natural
 from ckptscope.errors import AccessError, CkptscopeError
 from ckptscope.formats.event_file import starts_as_events
 from ckptscope.formats.state_file import read_state
 from ckptscope.model.location import Location
+from ckptscope.model.names import natural
 from ckptscope.readers.discover import Folder, discover
 from ckptscope.readers.locate import locate
 from ckptscope.readers.state import last_name

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 
-from ckptscope.analyzers.step import scalar_value
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.graph import READING_OPS, Graph, data_inputs
 from ckptscope.model.keras import settings
 from ckptscope.model.tensor import Tensor
+from ckptscope.weights.step import scalar_value
 
 _NAMED = re.compile(r"(?:^|/)(?:lr|learning_rate)(?::0)?$", re.IGNORECASE)
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ckptscope.analyzers.show.selection import Selection
-from ckptscope.analyzers.show.statistics import Bin, Statistics, as_real, histogram, statistics
 from ckptscope.errors import LimitError, UsageError
 from ckptscope.findings import codes
 from ckptscope.formats.dtypes import Shape, is_float
@@ -17,6 +16,7 @@ from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Analysis
 from ckptscope.model.role import TensorRole
 from ckptscope.model.tensor import Tensor
+from ckptscope.weights.statistics import Bin, Statistics, as_real, histogram, statistics
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

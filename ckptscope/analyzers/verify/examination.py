@@ -12,7 +12,6 @@ from ckptscope.analyzers.verify.faults import Fault, Hit, overlaps
 from ckptscope.analyzers.verify.neighbours import FolderFiles, Neighbours, by_shard
 from ckptscope.analyzers.verify.opening import reopened
 from ckptscope.analyzers.verify.sweep import Failure, Seen, sweep
-from ckptscope.analyzers.verify.tally import Tally
 from ckptscope.errors import DamagedError
 from ckptscope.findings import codes
 from ckptscope.formats import bundle
@@ -26,6 +25,7 @@ from ckptscope.model.tensor import Piece
 from ckptscope.readers.v1 import V1Source
 from ckptscope.storage.files import File
 from ckptscope.storage.views import View, patched
+from ckptscope.weights.extremes import Extremes
 
 _DIAGNOSES: dict[PartPurpose, Callable[[Part], list[Fault]]] = {
     "index": tables.diagnose,
@@ -44,7 +44,7 @@ class Examination:
     neighbours: Neighbours
     faults: list[Fault] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)  # that remain in `best`
-    tallies: dict[str, Tally] = field(default_factory=dict)
+    extremes: dict[str, Extremes] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
     unverified: set[str] = field(default_factory=set)  # tensors that no stored checksum vouches for
     unlisted: list[str] = field(default_factory=list)  # tensors that are known to be gone, records and all
@@ -89,7 +89,7 @@ def examine(
     _examine_structure(exam)
     _examine_index(exam, neighbours, like, discard_index)
     found = sweep(list(exam.best.tensors.values()), threads, progress)
-    exam.failures, exam.tallies, exam.skipped = found.failures, found.tallies, found.skipped
+    exam.failures, exam.extremes, exam.skipped = found.failures, found.extremes, found.skipped
     _find_hits(exam, exam.faults)
     explained = _examine_shards(exam, found.seen, threads) if exam.best.bundle_header else []
     _adopt_reader_errors(exam, {fault.path for fault in (*explained, *(f for f in exam.faults if not f.mended))})
@@ -168,13 +168,13 @@ def _examine_shards(exam: Examination, seen: dict[Piece, Seen], threads: int | N
                 if one.seen and not isinstance(part.file, View):
                     neighbours.folder.remember(part.file, one.entry, mask(one.seen.crc))
     own = {file.name for file in lost_index.shards_of(exam.best)}
-    faults = [fault for shard in bad_shards for fault in shards.diagnose(shard, own, neighbours, exam.tallies)]
+    faults = [fault for shard in bad_shards for fault in shards.diagnose(shard, own, neighbours, exam.extremes)]
     exam.faults += faults
     if _lay_over(exam, faults):
         names = {failure.tensor.name for failure in exam.failures}
         again = sweep([tensor for name, tensor in exam.best.tensors.items() if name in names], threads, silent)
         exam.failures = again.failures
-        exam.tallies.update(again.tallies)
+        exam.extremes.update(again.extremes)
     return faults
 
 

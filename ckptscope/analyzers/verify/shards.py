@@ -11,7 +11,6 @@ from ckptscope.analyzers.verify.faults import Fault, Guess, Hit
 from ckptscope.analyzers.verify.neighbours import Neighbours, end_of, prefix_of
 from ckptscope.analyzers.verify.numbers import ABSURD_STATE
 from ckptscope.analyzers.verify.sweep import Failure, Seen
-from ckptscope.analyzers.verify.tally import Tally
 from ckptscope.errors import DamagedError
 from ckptscope.findings import codes
 from ckptscope.formats import bundle, impostors
@@ -21,6 +20,7 @@ from ckptscope.model.tensor import Piece, Tensor
 from ckptscope.readers.bundle import stand_in
 from ckptscope.storage.files import File
 from ckptscope.storage.views import renamed
+from ckptscope.weights.extremes import Extremes
 
 
 class Failed(NamedTuple):
@@ -47,14 +47,14 @@ def match_entries(failures: list[Failure], entries: list[bundle.Entry], seen: di
     return sorted(found, key=lambda failed: failed.entry.offset)
 
 
-def diagnose(shard: Shard, own_shards: set[str], neighbours: Neighbours, tallies: dict[str, Tally]) -> list[Fault]:
+def diagnose(shard: Shard, own_shards: set[str], neighbours: Neighbours, extremes: dict[str, Extremes]) -> list[Fault]:
     """Every failed piece is a hit of exactly one of the faults."""
     path, hits = shard.part.path, [failed.hit for failed in shard.failed]
     true_file = neighbours.shard_for(path, shard.entries, shard.big_endian)
     fault = (true_file and _misplaced(shard, true_file, own_shards, neighbours)) or _of_whole_file(shard, neighbours)
     if fault:
         fault.hits = hits
-    faults = [fault] if fault else _of_each_piece(shard, tallies)
+    faults = [fault] if fault else _of_each_piece(shard, extremes)
     if true_file:
         for fault in faults:
             fault.mended, fault.guesses, fault.like = renamed(true_file, path), [], None
@@ -102,7 +102,7 @@ def _of_whole_file(shard: Shard, neighbours: Neighbours) -> Fault | None:
     )
 
 
-def _of_each_piece(shard: Shard, tallies: dict[str, Tally]) -> list[Fault]:
+def _of_each_piece(shard: Shard, extremes: dict[str, Extremes]) -> list[Fault]:
     file = shard.part.file
     groups: dict[str, list[Failed]] = defaultdict(list)
     flips: list[Guess] = []
@@ -124,7 +124,7 @@ def _of_each_piece(shard: Shard, tallies: dict[str, Tally]) -> list[Fault]:
             runs.append(run)
         else:
             groups[codes.CHECKSUM_MISMATCH].append(failed)
-    if other_save := _of_another_save(shard, groups, tallies):
+    if other_save := _of_another_save(shard, groups, extremes):
         return [other_save]
     faults = list(_describe(shard, groups, flips, runs))
     for fault in faults:
@@ -132,7 +132,7 @@ def _of_each_piece(shard: Shard, tallies: dict[str, Tally]) -> list[Fault]:
     return faults
 
 
-def _of_another_save(shard: Shard, groups: dict[str, list[Failed]], tallies: dict[str, Tally]) -> Fault | None:
+def _of_another_save(shard: Shard, groups: dict[str, list[Failed]], extremes: dict[str, Extremes]) -> Fault | None:
     """Most tensors differ, in no way that looks like an accident."""
     file, expected, unexplained = shard.part.file, end_of(shard.entries), groups.get(codes.CHECKSUM_MISMATCH, [])
     present = [entry for entry in shard.entries if entry.size and entry.offset + entry.size <= file.size]
@@ -140,7 +140,9 @@ def _of_another_save(shard: Shard, groups: dict[str, list[Failed]], tallies: dic
         return None
     if file.size != expected:
         evidence = f"it has {file.size:,} bytes where the index lists {expected:,}, and its checksums do not match"
-    elif 4 * sum(tallies.get(f.tensor.name, Tally()).magnitude > ABSURD_STATE for f in unexplained) > len(unexplained):
+    elif 4 * sum(extremes.get(f.tensor.name, Extremes()).magnitude > ABSURD_STATE for f in unexplained) > len(
+        unexplained
+    ):
         return None  # random bytes, not other weights
     else:
         evidence = "it has the right size and sane values, but other checksums, as from another step of one model"

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from ckptscope.analyzers.verify.tally import Scanner, Tally, merged, scanner
 from ckptscope.analyzers.verify.zeros import has_no_run
 from ckptscope.errors import ChecksumError, CkptscopeError, DamagedError, LimitError, TruncatedError, UnsupportedError
 from ckptscope.findings import codes
@@ -25,6 +24,7 @@ from ckptscope.readers.bundle import BundleSource
 from ckptscope.readers.v1 import V1Source
 from ckptscope.storage.files import File
 from ckptscope.storage.scanning import peeking, step_for
+from ckptscope.weights.extremes import Extremes, Scanner, extremes_of, merged, scanner
 
 MAX_THREADS = 16
 MAX_REREADS = 4  # how many times over its size an index may claim of a shard
@@ -49,14 +49,14 @@ class Failure(NamedTuple):
 @dataclass
 class Sweep:
     failures: list[Failure] = field(default_factory=list)
-    tallies: dict[str, Tally] = field(default_factory=dict)  # of failed pieces too
+    extremes: dict[str, Extremes] = field(default_factory=dict)  # of failed pieces too
     skipped: dict[str, str] = field(default_factory=dict)  # tensors that cannot be judged, and why
     seen: dict[Piece, Seen] = field(default_factory=dict)
     has_mismatch: bool = False
 
-    def add(self, name: str, tally: Tally) -> None:
-        earlier = self.tallies.get(name)
-        self.tallies[name] = merged((earlier, tally)) if earlier else tally
+    def add(self, name: str, found: Extremes) -> None:
+        earlier = self.extremes.get(name)
+        self.extremes[name] = merged((earlier, found)) if earlier else found
 
 
 class _Segment(NamedTuple):
@@ -176,13 +176,13 @@ def _read_segments(
             end = offset + length
             if length > step:
                 # Looking for zeros costs a pass, which pays only once something has failed.
-                crc, tallies, held_end, is_dense = 0, [], 0, result.has_mismatch
+                crc, extremes, held_end, is_dense = 0, [], 0, result.has_mismatch
                 for start in range(offset, end, step):
                     data = peek(start, min(step, end - start))
                     crc, is_dense = crc32c(data, crc), is_dense and has_no_run(data)
                     if scan:
-                        tallies.append(scan(data))
-                outcomes.append((crc, scan and merged(tallies), is_dense))
+                        extremes.append(scan(data))
+                outcomes.append((crc, scan and merged(extremes), is_dense))
                 result.has_mismatch |= length == piece[2] and mask(crc) != piece[3]
                 continue
             if length and end > held_end:  # small tensors share a read
@@ -193,9 +193,9 @@ def _read_segments(
             outcomes.append((crc, scan and scan(data), mask(crc) != piece[3] and has_no_run(data)))
 
     def record() -> None:
-        for (offset, length, _, tensor, piece), (crc, tally, is_dense) in zip(segments, outcomes, strict=True):
-            if tally:
-                result.add(tensor.name, tally)
+        for (offset, length, _, tensor, piece), (crc, found, is_dense) in zip(segments, outcomes, strict=True):
+            if found:
+                result.add(tensor.name, found)
             if length != piece[2]:
                 key = tensor.name, id(piece)
                 before = running.get(key, Seen(0, True))
@@ -215,11 +215,9 @@ def _read_elements(tensor: Tensor, piece: Piece, count: int, big_endian: bool, r
 
 def _read_values(tensor: Tensor, result: Sweep) -> Callable[[], None]:
     """For formats whose checksums, if any, do not go by tensor."""
-    scan, failures, tally = _scanner_of(tensor, False, result), [], Tally()
+    failures, found = [], Extremes()
     try:
-        for chunk in tensor.chunks() if tensor.is_numeric else tensor.strings():
-            if scan:
-                tally = merged((tally, scan(chunk)))
+        found = extremes_of(tensor)
     except (UnsupportedError, LimitError) as error:
         return partial(result.skipped.update, {tensor.name: error.cause})
     except DamagedError as error:
@@ -229,8 +227,8 @@ def _read_values(tensor: Tensor, result: Sweep) -> Callable[[], None]:
 
     def record() -> None:
         result.failures += failures
-        if scan:
-            result.add(tensor.name, tally)
+        if scanner(tensor.dtype):
+            result.add(tensor.name, found)
 
     return record
 

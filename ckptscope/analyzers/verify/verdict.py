@@ -12,6 +12,7 @@ from ckptscope.analyzers.verify.neighbours import FolderFiles
 from ckptscope.analyzers.verify.opening import open_damaged
 from ckptscope.analyzers.verify.result import ByteRange, CheckedFile, DamagedTensor, SuspiciousTensor, Verification
 from ckptscope.findings import codes
+from ckptscope.findings.code import named
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Analysis, Finding
@@ -109,7 +110,9 @@ def _damaged(exam: Examination) -> list[DamagedTensor]:
 
 def suspicious_tensors(exam: Examination) -> list[SuspiciousTensor]:
     tensors, unread = exam.best.tensors, exam.lost | exam.skipped.keys()
-    sound = ((tensors[name], tally) for name, tally in exam.tallies.items() if name not in unread and name in tensors)
+    sound = (
+        (tensors[name], extremes) for name, extremes in exam.extremes.items() if name not in unread and name in tensors
+    )
     rows = numbers.judge(sound, are_constants=exam.best.format.holds_constants)
     if not exam.best.format.holds_constants:
         unguarded = {name for name in exam.unverified - unread if tensors[name].role == "weight"}
@@ -117,7 +120,7 @@ def suspicious_tensors(exam: Examination) -> list[SuspiciousTensor]:
             rows.append(
                 numbers.suspect(tensors[hit.name], codes.ZERO_RUN, f"{end - start:,} bytes from its byte {start:,} on")
             )
-    order = list(numbers.PROBLEMS)
+    order: list[str] = list(numbers.PROBLEMS)
     return sorted(rows, key=lambda row: (order.index(row.problem), row.role != "weight", row.name))
 
 
@@ -132,7 +135,7 @@ def _files(exam: Examination, faults: list[Fault]) -> Iterator[CheckedFile]:
 def _about_numbers(suspicious: list[SuspiciousTensor]) -> str:
     if non_finite := sum(row.problem == codes.NON_FINITE for row in suspicious):
         return f"{wording.counted(non_finite, 'tensor holds', 'tensors hold')} NaN or Inf"
-    odd = {row.name for row in suspicious if numbers.PROBLEMS[row.problem].severity == "warning"}
+    odd = {row.name for row in suspicious if named(row.problem).severity == "warning"}
     return f"{wording.counted(len(odd), 'tensor has', 'tensors have')} suspicious values" if odd else ""
 
 

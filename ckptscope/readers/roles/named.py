@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
+from functools import cached_property
 
 from ckptscope.model.graph import Graph
+from ckptscope.model.names import without_suffixes
 from ckptscope.model.role import UNCLASSIFIED, Verdict
 from ckptscope.model.tensor import Tensor
 from ckptscope.readers.roles import names
@@ -14,6 +17,7 @@ _SLOT = re.compile(
     rf"(?:(?:{names.OPTIMIZERS})(?:optimizer)?|adam_[mv]|lamb_[mv]|accum_grad|adamweightdecay\w*)(?:_\d+)?",
     re.IGNORECASE,
 )
+_APPLY_AFFIXES = re.compile(r"^(Resource)?(Sparse)?Apply(Centered)?|V2$")
 _FLAT_SLOT = re.compile(r"(.+)_slot_(?:v|m|vr|vc)")
 _AVERAGE = re.compile(r"(.*?)/(?:ExponentialMovingAverage|EMA|ema|MovingAvg)(?:_\d+)?(?:/biased|/local_step)?")
 _OPTIMIZER_SCALAR = re.compile(r"(?:^|/)(?:beta[12]_power|current_loss_scale|good_steps)(?:_\d+)?$")
@@ -85,7 +89,7 @@ class _Rules:
             return _model_variable(tensor, name in evidence.looked_up, _TRAINABLE)
         if name in evidence.slots:
             tensor.slot_of, op = evidence.slots[name]
-            return Verdict("optimizer", "slot", f"{op} updates it along with the weight")
+            return Verdict("optimizer", "slot", f"{op} updates it along with the weight", _APPLY_AFFIXES.sub("", op))
         if name in evidence.steps:
             return Verdict("bookkeeping", "step", "the graph lists it as the global step")
         verdict = None if tensor.shape else self._scalar(name, scope, tensor)
@@ -158,6 +162,21 @@ class _Rules:
             scope = scope.partition("/")[2]
         return scope or None
 
+    @cached_property
+    def _companions(self) -> Counter[str]:
+        """How many variables have one of their own shape under their name, by its last name. All count under ""."""
+        counts: Counter[str] = Counter()
+        for name, tensor in self._tensors.items():
+            scope, _, last = name.rpartition("/")
+            if (owner := self._tensors.get(scope)) and owner.shape == tensor.shape:
+                counts[last] += 1
+            elif tensor.shape and names.model_variable(tensor, name).role == "weight":
+                counts[""] += 1
+        return counts
+
+    def _is_beside_most_weights(self, last: str) -> bool:
+        return without_suffixes(last) != "mask" and 2 * self._companions[last] > self._companions[""]
+
     def _companion(self, scope: str, last: str, tensor: Tensor) -> Verdict | None:
         """A variable that is named after another one."""
         if (is_slot := self._is_slot_name.get(last)) is None:
@@ -168,9 +187,10 @@ class _Rules:
         fits = self._tensors[owner].shape == tensor.shape
         # An Adam with a name of its own still numbers its second slot.
         twin = f"{scope}/{last[:-2] if last.endswith('_1') else last + '_1'}"
-        if fits and (is_slot or (twin in self._tensors and self._has_adam)):
+        if fits and (is_slot or (twin in self._tensors and (self._has_adam or self._is_beside_most_weights(last)))):
             tensor.slot_of = owner
-            return _NAMED_SLOT
+            name = "Adam" if self._has_adam else without_suffixes(last)
+            return _NAMED_SLOT if is_slot else _NAMED_SLOT._replace(optimizer=name)
         if fits and last in ("biased", "mask"):
             return Verdict("state", "statistic", f"it is kept beside {owner}, but not by a known optimizer")
         if fits and self._evidence.trainable:

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 import ckptscope
 from ckptscope.analyzers.diff.graphs import compare_graphs
 from ckptscope.analyzers.diff.scope import Scope
-from ckptscope.analyzers.diff.values import EXACT
 from ckptscope.model.graph import data_inputs, graphs_of
+from ckptscope.weights.gap import EXACT
 from tests.diff_builders import PAIRS
 
 

@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import ckptscope
-from ckptscope.analyzers.diff.values import Tolerance, value_gap
 from ckptscope.errors import UsageError
 from ckptscope.model.tensor import Tensor
+from ckptscope.weights.comparison import value_gap
+from ckptscope.weights.gap import Tolerance
 from tests.support import CASES, FORMATS, SHARD, codes, copy_checkpoint
 
 ONE_MODEL = {

@@ -45,7 +45,7 @@ def test_a_log_as_editors_save_it(tmp_path, data):
 
 
 def test_an_appended_log_restarts_and_a_bad_row_is_named(tmp_path):
-    (tmp_path / "log.csv").write_text(LOG + "1,0.125,0.5\n2,oops,1\n")
+    (tmp_path / "log.csv").write_text(LOG + "1,0.125,0.5\n2,oops,NA\n")
     (tmp_path / "data.csv").write_text("epoch,price\n1700000000,3\n")
     report = ckptscope.history(tmp_path)
     assert report.result.scalars == {"log.csv/loss": ((0, 0.5), (1, 0.125)), "log.csv/val_loss": ((1, 0.5),)}

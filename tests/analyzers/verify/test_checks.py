@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 
 import ckptscope
 from ckptscope.analyzers.verify import bits, sweep, verify_artifact, zeros
-from ckptscope.analyzers.verify.tally import scanner
 from ckptscope.formats import bundle
 from ckptscope.formats.bundle_writer import BundleWriter, encode_index
 from ckptscope.formats.dtypes import NUMBERS, is_float, numpy_dtype
 from ckptscope.formats.schema import message_class
 from ckptscope.storage.files import find_file
 from ckptscope.storage.views import Patch, patched
+from ckptscope.weights.extremes import scanner
 from tests import damage as d
 from tests.support import FORMATS, SHARD, codes, run, truth_rows
 

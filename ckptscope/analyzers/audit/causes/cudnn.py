@@ -3,52 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from ckptscope.analyzers.audit.causes.cause import Cause, keys, rewrite
 from ckptscope.analyzers.audit.plan import RestorePlan
 from ckptscope.analyzers.audit.variable_set import VariableSet
 from ckptscope.findings import codes
 from ckptscope.model import wording
-from ckptscope.model.object_graph import readable_key
 from ckptscope.model.tensor import Tensor
+from ckptscope.weights.recurrent import RecurrentLayer, contrib_cudnn_weights, cudnn_layers, recurrent_layers
 
 SAME_LAYER = "Build the same recurrent layer on every machine; never choose it by whether there is a GPU."
 _RESTORE_FIRST = " Under 1.12, such a GRU is right only if it is restored before its first call."
-_KINDS = {3: "GRU", 4: "LSTM"}
-_CONTRIB_MARKS = ("opaque_kernel", "cudnn_compatible_", "cudnn_lstm/rnn/", "cudnn_gru/rnn/")
 
 
-class Recurrent(NamedTuple):
-    scope: str
-    kind: str
-    is_cudnn: bool
-    weights: tuple[Tensor, Tensor, Tensor]  # kernel, recurrent kernel, bias
-
-
-def recurrent_layers(side: VariableSet) -> list[Recurrent]:
-    """By their shapes: CuDNN keeps two biases for each gate, in one vector."""
-    # A key can be a position in a list of all variables, and an own name can repeat, so both are tried.
-    found: dict[str, Recurrent] = {}
-    for spell in (lambda key: readable_key(key).removesuffix(":0"), side.own_names.__getitem__):
-        by_name = {spell(tensor.name): tensor for tensor in side.weights}
-        for name, recurrent in by_name.items():
-            scope, _, last = name.rpartition("/")
-            if last == "recurrent_kernel" and len(recurrent.shape) == 2:
-                kernel, bias = by_name.get(f"{scope}/kernel"), by_name.get(f"{scope}/bias")
-                units, width = (size or 0 for size in recurrent.shape)
-                if kernel and bias and units and not width % units and (kind := _KINDS.get(width // units)):
-                    layer = Recurrent(scope, kind, bias.shape == (2 * width,), (kernel, recurrent, bias))
-                    found.setdefault(recurrent.name, layer)
-    return list(found.values())
-
-
-def _contrib_weights(side: VariableSet) -> list[Tensor]:
-    """Those of the layers in `tf.contrib.cudnn_rnn`."""
-    return [tensor for tensor in side.weights if any(mark in tensor.name for mark in _CONTRIB_MARKS)]
-
-
-def _classes(layers: list[Recurrent], prefix: str = "") -> str:
+def _classes(layers: list[RecurrentLayer], prefix: str = "") -> str:
     return wording.listed(dict.fromkeys(prefix + layer.kind for layer in layers))
 
 
@@ -56,13 +24,13 @@ def _conversion(side: VariableSet) -> str:
     return rewrite(side.path, "plain", "--convert-cudnn")
 
 
-def _arguments(layers: list[Recurrent]) -> str:
+def _arguments(layers: list[RecurrentLayer]) -> str:
     extra = ", and a GRU reset_after=True" if any(layer.kind == "GRU" for layer in layers) else ""
     return f"To compute the same, the plain layer needs recurrent_activation='sigmoid'{extra}."
 
 
 def stored_layouts(side: VariableSet) -> Iterator[Cause]:
-    if layers := [layer for layer in recurrent_layers(side) if layer.is_cudnn]:
+    if layers := cudnn_layers(side.variables, side.graph):
         harm = (
             "Keras 2 converts these weights as it loads them; Keras 3 does not."
             if side.layout == "named"
@@ -76,7 +44,7 @@ def stored_layouts(side: VariableSet) -> Iterator[Cause]:
             _conversion(side),
             SAME_LAYER,
         )
-    if weights := _contrib_weights(side):
+    if weights := contrib_cudnn_weights(side.weights):
         yield _contrib(keys(weights))
 
 
@@ -95,10 +63,14 @@ def other_layer(plan: RestorePlan, missed: list[Tensor]) -> Iterator[Cause]:
     if not missed or plan.refusal:
         return
     missing, spare = set(keys(missed)), set(keys(plan.unused))
-    wanted = [layer for layer in recurrent_layers(plan.model) if layer.weights[2].name in missing]
-    offered = [layer for layer in recurrent_layers(plan.saved) if layer.weights[2].name in spare]
+    wanted = [
+        layer for layer in recurrent_layers(plan.model.variables, plan.model.graph) if layer.weights[2].name in missing
+    ]
+    offered = [
+        layer for layer in recurrent_layers(plan.saved.variables, plan.saved.graph) if layer.weights[2].name in spare
+    ]
 
-    def signature(layer: Recurrent, is_cudnn: bool) -> tuple[object, ...]:
+    def signature(layer: RecurrentLayer, is_cudnn: bool) -> tuple[object, ...]:
         return is_cudnn, layer.weights[0].shape, layer.weights[1].shape
 
     counterparts = {signature(layer, not layer.is_cudnn) for layer in offered}
@@ -113,11 +85,15 @@ def other_layer(plan: RestorePlan, missed: list[Tensor]) -> Iterator[Cause]:
             f"The checkpoint was trained with {saved}, and the model has {built}.",
             f"CuDNN arranges its kernels and biases differently, so renaming is not enough. {_arguments(layers)}"
             # Only 1.12 and 1.13 store configs.
-            + _RESTORE_FIRST * bool(plan.model.configs and "GRU" in plain),
+            + (_RESTORE_FIRST if plan.model.configs and "GRU" in plain else ""),
             keys(weight for layer in layers for weight in layer.weights),
             f"Build the model with {plain}, as it was trained." if is_cudnn else _conversion(plan.saved),
             SAME_LAYER,
         )
     cells = [tensor for tensor in missed if "lstm" in tensor.name.lower() or "gru" in tensor.name.lower()]
-    if cells and spare.intersection(keys(_contrib_weights(plan.saved))) and not _contrib_weights(plan.model):
+    if (
+        cells
+        and spare.intersection(keys(contrib_cudnn_weights(plan.saved.weights)))
+        and not contrib_cudnn_weights(plan.model.weights)
+    ):
         yield _contrib(keys(cells))

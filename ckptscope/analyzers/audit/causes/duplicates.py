@@ -8,11 +8,13 @@ from collections.abc import Iterable, Iterator
 
 from ckptscope.analyzers.audit.causes.cause import Cause, keys, named
 from ckptscope.analyzers.audit.plan import RestorePlan
-from ckptscope.analyzers.audit.variable_set import VariableSet, unnumbered
+from ckptscope.analyzers.audit.variable_set import VariableSet
 from ckptscope.findings import codes
 from ckptscope.formats.dtypes import Shape
+from ckptscope.model.names import without_suffixes
 from ckptscope.model.object_graph import ObjectGraph
 from ckptscope.model.tensor import Tensor
+from ckptscope.model.traversal import reachable
 
 BUILD_ONCE = (
     "Build the model once, or call tf.compat.v1.reset_default_graph() or keras.backend.clear_session() before each "
@@ -23,7 +25,7 @@ _FEWEST_KINDS = 3
 
 
 def _kinds(weights: Iterable[Tensor]) -> Counter[tuple[str, Shape]]:
-    return Counter((unnumbered(weight.name), weight.shape) for weight in weights)
+    return Counter((without_suffixes(weight.name), weight.shape) for weight in weights)
 
 
 def built_twice(plan: RestorePlan, missed: list[Tensor]) -> Iterator[Cause]:
@@ -50,7 +52,7 @@ def stored_copies(side: VariableSet) -> Iterator[Cause]:
     kinds = _kinds(side.weights if side.layout == "names" else ())
     times = math.gcd(*kinds.values())
     if times > 1 and len(kinds) >= _FEWEST_KINDS and all(name in side.variables for name, _ in kinds):
-        copies = [weight for weight in side.weights if weight.name != unnumbered(weight.name)]
+        copies = [weight for weight in side.weights if weight.name != without_suffixes(weight.name)]
         yield Cause(
             codes.BUILT_TWICE,
             f"It seems to hold {times} copies of one model.",
@@ -62,11 +64,7 @@ def stored_copies(side: VariableSet) -> Iterator[Cause]:
 
 
 def _keys_below(graph: ObjectGraph, starts: set[int]) -> set[str]:
-    seen, pending = set(starts), list(starts)
-    while pending:
-        fresh = set(graph.nodes[pending.pop()].children.values()) - seen
-        seen |= fresh
-        pending += fresh
+    seen = reachable(starts, lambda number: graph.nodes[number].children.values())
     return {attribute.key for number in seen for attribute in graph.nodes[number].attributes}
 
 

@@ -8,14 +8,15 @@ from collections.abc import Iterator
 from ckptscope.analyzers.audit.causes.cause import Cause, keys, named
 from ckptscope.analyzers.audit.causes.duplicates import BUILD_ONCE
 from ckptscope.analyzers.audit.causes.generations import TO_KERAS_3
-from ckptscope.analyzers.audit.causes.pairing import Pair, modern, pair_up
 from ckptscope.analyzers.audit.layers import layers_of
 from ckptscope.analyzers.audit.plan import RestorePlan
 from ckptscope.analyzers.audit.result import Rename
-from ckptscope.analyzers.audit.variable_set import is_essential, path_of, unnumbered
 from ckptscope.findings import codes
 from ckptscope.model import wording
+from ckptscope.model.names import without_suffixes
 from ckptscope.model.tensor import Tensor
+from ckptscope.weights.relevance import is_essential
+from ckptscope.weights.renames import Pair, modern, pair_renamed, path_of
 
 _NAME_THINGS = "Give every layer and scope a name of its own, so that no name depends on what was built before."
 _SAME_CALL = (
@@ -80,7 +81,7 @@ def name_change(old: list[str], new: list[str]) -> str:
     """The finding code for two names of one variable in a name-based checkpoint."""
     if modern(old) == modern(new):
         return codes.HISTORICAL_RENAME
-    if unnumbered("/".join(old)) == unnumbered("/".join(new)):
+    if without_suffixes("/".join(old)) == without_suffixes("/".join(new)):
         return codes.NUMERIC_SUFFIX
     return codes.SCOPE_CHANGED if old[-1] == new[-1] else codes.VARIABLE_RENAMED
 
@@ -98,7 +99,11 @@ def renamed(plan: RestorePlan, missed: list[Tensor]) -> Iterator[Cause]:
         return
     absent = [tensor for tensor in missed if plan.outcomes[tensor.name].problem in ("absent", "refused")]
     by_kind: dict[str, list[Pair]] = defaultdict(list)
-    for pair in pair_up(plan, absent, _across_keras(plan)):
+    # A key that the model asks for is spoken for, even where it does not fit.
+    taken = {outcome.source for outcome in plan.outcomes.values()}
+    spare = [tensor for tensor in plan.unused if tensor.name not in taken]
+    own_names = {t: side.own_names[t.name] for side, pool in ((plan.saved, spare), (plan.model, absent)) for t in pool}
+    for pair in pair_renamed(spare, absent, own_names, across_keras=_across_keras(plan)):
         by_kind[_kind(plan, *_paths(plan, pair))].append(pair)
     if _across_keras(plan) and not by_kind and (weights := list(filter(is_essential, absent))):
         yield Cause(
@@ -178,7 +183,7 @@ def _layers(plan: RestorePlan, missed: list[Tensor]) -> Iterator[Cause]:
             spare[layer.shapes].append(layer)
     wanting = [layer for layer in layers_of(plan.model) if missing.issuperset(keys(layer.weights))]
     if pairs := [(spare[layer.shapes].pop(), layer) for layer in wanting if spare[layer.shapes]]:
-        is_suffix = all(unnumbered(old.name) == unnumbered(new.name) for old, new in pairs)
+        is_suffix = all(without_suffixes(old.name) == without_suffixes(new.name) for old, new in pairs)
         changes = wording.listed((describe_change(old.name, new.name) for old, new in pairs), 2)
         yield Cause(
             codes.NUMERIC_SUFFIX if is_suffix else codes.LAYER_RENAMED,

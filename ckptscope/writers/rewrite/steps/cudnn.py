@@ -6,8 +6,7 @@ adds the two. A GRU resets between them, which the plain layer does only with `r
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from ckptscope.findings import codes
 from ckptscope.model import wording
@@ -15,6 +14,7 @@ from ckptscope.model.keras import Config, settings
 from ckptscope.model.object_graph import ATTRIBUTES, OBJECT_CONFIG, ObjectGraph
 from ckptscope.model.tensor import Tensor
 from ckptscope.releases import Release
+from ckptscope.weights.recurrent import PARTS, RecurrentLayer, cudnn_layers
 from ckptscope.writers.rewrite.draft import Draft, Refusal
 from ckptscope.writers.rewrite.editing import object_pruning
 from ckptscope.writers.rewrite.editing.keras_configs import serialized_objects
@@ -25,9 +25,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 FIRST_WITH_EXACT_GRU = Release(1, 13)
-_PARTS = ("kernel", "recurrent_kernel", "bias")
 _PLAIN = {"CuDNNGRU": "GRU", "CuDNNLSTM": "LSTM"}
-_GATES = {3: "GRU", 4: "LSTM"}
 _ARGUMENTS: dict[str, dict[str, Any]] = {
     "GRU": {"reset_after": True, "recurrent_activation": "sigmoid"},
     "LSTM": {"recurrent_activation": "sigmoid"},
@@ -39,12 +37,6 @@ _NO_REPAIR = (
 _NO_REPAIR_FIX = "Upgrade to 1.13 or later, or train with the plain GRU."
 
 
-class _Layer(NamedTuple):
-    kernel: str
-    recurrent_kernel: str
-    bias: str
-
-
 def _layer_configs(draft: Draft) -> list[Config]:
     found = serialized_objects(draft.keras.config) if draft.is_keras_file else ()
     return [config for config in found if config["class_name"] in _PLAIN]
@@ -52,33 +44,6 @@ def _layer_configs(draft: Draft) -> list[Config]:
 
 def has_layers(draft: Draft) -> bool:
     return bool(_layer_configs(draft))
-
-
-def _candidates(draft: Draft) -> Iterator[_Layer]:
-    if draft.objects is not None:
-        nodes = ObjectGraph(draft.objects).nodes
-        for node in nodes:
-            variables = [nodes[node.children[part]].variable for part in _PARTS if part in node.children]
-            if len(keys := [variable.key for variable in variables if variable]) == len(_PARTS):
-                yield _Layer(*keys)
-        return
-    for name in draft.tensors:
-        scope, found, ending = name.rpartition("recurrent_kernel")
-        if found and "/" not in ending:
-            yield _Layer(*(scope + part + ending for part in _PARTS))
-
-
-def _gates(draft: Draft, layer: _Layer) -> int | None:
-    """None unless the shapes are cuDNN's: no plain layer has a flat bias of twice the width."""
-    shapes = [draft.tensors[name].shape if name in draft.tensors else () for name in layer]
-    if list(map(len, shapes)) != [2, 2, 1] or not (units := shapes[1][0]):
-        return None
-    fits = (
-        gates
-        for gates in _GATES
-        if (shapes[0][1], shapes[1][1], shapes[2][0]) == (gates * units, gates * units, 2 * gates * units)
-    )
-    return next(fits, None)
 
 
 def _converted(values: NDArray[Any], part: str, gates: int, is_optimizer: bool) -> NDArray[Any]:
@@ -92,21 +57,19 @@ def _converted(values: NDArray[Any], part: str, gates: int, is_optimizer: bool) 
 
 
 def convert_cudnn(draft: Draft, target: Release | None) -> None:
-    _require_weights(draft)
-    layers = {layer: gates for layer in _candidates(draft) if (gates := _gates(draft, layer))}
+    layers = cudnn_layers(draft.tensors, None if draft.objects is None else ObjectGraph(draft.objects))
+    _require_weights(draft, layers)
     if not layers:
         message = f"{draft.artifact.path} holds no weights of a CuDNNGRU or a CuDNNLSTM."
         draft.tell(codes.NO_CUDNN_WEIGHTS, "note", message)
         return
-    if target and target < FIRST_WITH_EXACT_GRU and (grus := [layer.kernel for layer, n in layers.items() if n == 3]):
+    if target and target < FIRST_WITH_EXACT_GRU and (grus := [x.weights[0].name for x in layers if x.kind == "GRU"]):
         raise Refusal(codes.NO_EXACT_REPAIR, f"{_NO_REPAIR}.", grus, _NO_REPAIR_FIX)
-    for layer, gates in layers.items():
-        for part, name in zip(_PARTS, layer, strict=True):
-            _convert(draft, draft.tensors[name], part, gates)
-    for gates, kind in _GATES.items():
-        if names := [
-            draft.tensors[layer.kernel].label.rpartition("/")[0] for layer in layers if layers[layer] == gates
-        ]:
+    for layer in layers:
+        for part, weight in zip(PARTS, layer.weights, strict=True):
+            _convert(draft, weight, part, layer.gates)
+    for kind in _ARGUMENTS:
+        if names := [layer.weights[0].label.rpartition("/")[0] for layer in layers if layer.kind == kind]:
             draft.record(
                 "convert-cudnn", f"Reorder the weights of {wording.counted(len(names), f'CuDNN{kind} layer')}.", names
             )
@@ -114,14 +77,14 @@ def convert_cudnn(draft: Draft, target: Release | None) -> None:
     if draft.is_keras_file:
         _convert_configs(draft)
     elif draft.objects is not None:
-        _move_into_cells(draft, list(layers))
+        _move_into_cells(draft, layers)
 
 
-def _require_weights(draft: Draft) -> None:
+def _require_weights(draft: Draft, layers: list[RecurrentLayer]) -> None:
     """A graph that runs cuDNN cannot use the converted weights."""
     nodes = [node.name for graph in draft.graphs for node in graph.graph_def.node if node.op.startswith("CudnnRNN")]
     if draft.artifact.format.is_checkpoint:
-        if nodes and any(_gates(draft, layer) for layer in _candidates(draft)):
+        if nodes and layers:
             file = draft.artifact.graphs[0].file.file
             draft.omitted.add(file)
             draft.graph_file, draft.graph_edited = None, False
@@ -160,10 +123,10 @@ def _convert_configs(draft: Draft) -> None:
         drop(draft, [], optimizer=True)
 
 
-def _move_into_cells(draft: Draft, layers: list[_Layer]) -> None:
+def _move_into_cells(draft: Draft, layers: list[RecurrentLayer]) -> None:
     """A plain layer's weights belong to its cell. The stored config, which names the CuDNN class, goes."""
     renames, configs = {}, set()
-    for key in (key for layer in layers for key in layer):
+    for key in (weight.name for layer in layers for weight in layer.weights):
         path, marker, attribute = key.rpartition(ATTRIBUTES)
         holder, _, part = path.rpartition("/")
         if holder.rpartition("/")[2] != "cell":

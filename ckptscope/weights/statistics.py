@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
+import numpy as np
+
+from ckptscope.weights.streams import Array
 
 
 class Statistics(NamedTuple):
@@ -28,16 +29,12 @@ class Bin(NamedTuple):
     elements: int
 
 
-def as_real(array: NDArray[Any]) -> NDArray[Any]:
-    import numpy as np
-
+def as_real(array: Array) -> Array:
     with np.errstate(all="ignore"):
         return np.abs(array.astype(np.complex128)) if array.dtype.kind == "c" else array.astype(np.float64)
 
 
-def statistics(arrays: Iterable[NDArray[Any]]) -> Statistics:
-    import numpy as np
-
+def statistics(arrays: Iterable[Array]) -> Statistics:
     count = zeros = nans = infinities = 0
     low, high, mean, squares = math.inf, -math.inf, 0.0, 0.0
     for array in map(as_real, arrays):
@@ -58,9 +55,7 @@ def statistics(arrays: Iterable[NDArray[Any]]) -> Statistics:
     return Statistics(low, high, mean, math.sqrt(squares / count), zeros, nans, infinities)
 
 
-def histogram(arrays: Iterable[NDArray[Any]], low: float, high: float, bins: int) -> tuple[Bin, ...]:
-    import numpy as np
-
+def histogram(arrays: Iterable[Array], low: float, high: float, bins: int) -> tuple[Bin, ...]:
     # Weighing the two ends cannot overflow, as their difference can.
     steps = np.linspace(0, 1, bins + 1)
     edges = np.maximum.accumulate(np.clip(low * (1 - steps) + high * steps, low, high))
