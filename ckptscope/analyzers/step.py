@@ -14,7 +14,7 @@ FROM_NAME = "the file name"
 _SCALAR_FORMATS = {"int32": "<i", "int64": "<q", "float32": "<f", "float64": "<d"}
 
 
-class Step(NamedTuple):
+class TrainingStep(NamedTuple):
     value: int
     source: str  # in words
 
@@ -34,22 +34,22 @@ def scalar_value(tensor: Tensor) -> int | float | None:
         return None
 
 
-def _stored(artifact: Artifact, purpose: str) -> Step | None:
+def _stored(artifact: Artifact, purpose: str) -> TrainingStep | None:
     counters = (tensor for tensor in artifact.tensors.values() if tensor.purpose == purpose)
     for tensor in sorted(counters, key=lambda tensor: ("global_step" not in tensor.name, len(tensor.name))):
         if (value := scalar_value(tensor)) is not None and math.isfinite(value):
-            return Step(int(value), tensor.label)
+            return TrainingStep(int(value), tensor.label)
     return None
 
 
-def step_of(artifact: Artifact) -> Step | None:
+def step_of(artifact: Artifact) -> TrainingStep | None:
     """From a step counter, else a Saver's suffix, else the optimizer's count.
 
     The number in an object-based checkpoint's name counts saves, not steps.
     """
     number = artifact.location.series[1]
     is_named = artifact.format.is_checkpoint and not any(t.purpose == "object_graph" for t in artifact.tensors.values())
-    suffix = Step(number, FROM_NAME) if is_named and number is not None else None
+    suffix = TrainingStep(number, FROM_NAME) if is_named and number is not None else None
     counter = _stored(artifact, "step")
     # A counter that nothing increments stays at zero, while the name may still tell.
     if counter and (counter.value or not suffix):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from ckptscope import __version__
 from ckptscope.api.open import PathLike
-from ckptscope.api.overview import Overview, find_subject, overview_of
 from ckptscope.api.result import Report, make_report
+from ckptscope.diagnosis.overview import Overview, find_subject, overview_of
 from ckptscope.errors import UsageError
 from ckptscope.formats.saved_report import is_saved_report, read_saved_report
 from ckptscope.model import wording
@@ -40,16 +40,17 @@ def report(
         if baseline is not None or target_tf is not None:
             raise UsageError(source, "is a saved report, to which --baseline and --target-tf cannot be added")
         target = Output(output, [source], force)
-        documents, overview = [read_saved_report(file, as_json.SCHEMA)], Overview(source, [], [])
+        documents, overview, reports = [read_saved_report(file, as_json.SCHEMA)], Overview(source, [], []), []
     else:
         subject = find_subject(source, None if baseline is None else paths.from_user(baseline))
         target = Output(output, subject.file_paths, force)
         overview = overview_of(subject, target_tf, quick, progress)
-        documents = [one.to_dict() for one in overview.reports]
+        reports = [make_report(*answer) for answer in overview.answers]
+        documents = [one.to_dict() for one in reports]
     page = render_page(documents, version=__version__, title=title, unchecked=overview.unchecked)
     target.write(html := page.html.encode())
     summary = f"Wrote {target.path}, {wording.size(len(html))}. It opens in any browser, offline."
     written = WrittenPage(summary, target.path, len(html), page.commands, page.verdicts)
-    findings = tuple(finding for one in overview.reports for finding in one.findings)
-    unchecked = (*overview.unchecked, *(gap for one in overview.reports for gap in one.unchecked))
+    findings = tuple(finding for one in reports for finding in one.findings)
+    unchecked = (*overview.unchecked, *(gap for one in reports for gap in one.unchecked))
     return make_report("report", overview.path, Analysis(written, findings, unchecked))

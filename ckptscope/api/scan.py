@@ -10,8 +10,8 @@ from ckptscope.api.open import PathLike
 from ckptscope.api.result import Report, make_report
 from ckptscope.errors import UsageError
 from ckptscope.fleet import tables
-from ckptscope.fleet.examine import Plan
-from ckptscope.fleet.survey import survey
+from ckptscope.fleet.examine import ScanPlan
+from ckptscope.fleet.run import run_scan
 from ckptscope.model.progress import Progress, silent
 from ckptscope.storage import paths
 
@@ -44,12 +44,12 @@ def scan(
         raise UsageError("", "a cluster brings its own workers; give either --workers or --scheduler")
     if (workers is not None and workers < 1) or (depth is not None and depth < 0):
         raise UsageError("", "--workers must be at least 1, and --depth at least 0")
-    plan = Plan(verify, audit, None if target_tf is None else Target.parse(target_tf))
+    plan = ScanPlan(verify, audit, None if target_tf is None else Target.parse(target_tf))
     root, journal = paths.from_user(root), None if resume is None else paths.from_user(resume)
     forms = [(path, form) for path, form in ((jsonl, tables.as_json_lines), (csv, tables.as_csv)) if path is not None]
     names = [paths.from_user(path) for path, _ in forms]
     outputs = tables.outputs_for(names, journal, root, force)
-    analysis = survey(
+    analysis = run_scan(
         root,
         plan,
         exclude=[exclude] if isinstance(exclude, str) else exclude,

@@ -47,3 +47,7 @@ UNKNOWN_FIELD = Code(
     "{subjects[0]} has fields that no known TensorFlow release defines. They were skipped.",
 )
 NO_WEIGHTS_FILE = Code("no-weights-file", "note", "No weights file obviously belongs to a Keras model.json")
+SPARSE_TENSORS = Code(
+    "sparse-tensors", "warning", "An ONNX model has sparse tensors, which are not read",
+    "{subjects[0]} has {number:#sparse tensor}, left out of every list and check.",
+)

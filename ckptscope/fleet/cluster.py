@@ -12,7 +12,7 @@ from typing import Any
 
 from ckptscope.errors import AccessError, CkptscopeError, UsageError
 from ckptscope.findings import codes
-from ckptscope.fleet.examine import Job, Outcome, Plan, examine_batch
+from ckptscope.fleet.examine import Job, ScanOutcome, ScanPlan, examine_batch
 from ckptscope.storage import paths
 from ckptscope.storage.files import File, forget_remote
 from ckptscope.storage.worker import WorkerLostError
@@ -23,7 +23,7 @@ _RECOUNT_EVERY = 50
 
 
 class Cluster:
-    def __init__(self, plan: Plan, address: str) -> None:
+    def __init__(self, plan: ScanPlan, address: str) -> None:
         try:
             from distributed import Client
         except ImportError as error:
@@ -39,11 +39,11 @@ class Cluster:
         except (OSError, ValueError) as error:
             raise AccessError(self._address, f"no Dask scheduler answers there ({error})") from None
 
-    def submit(self, batch: list[Job]) -> Future[list[Outcome]]:
+    def submit(self, batch: list[Job]) -> Future[list[ScanOutcome]]:
         batch = [_moved(job, self._anchored) for job in batch]
         if not self._submitted:
             self._try_one(batch[0].location.files[0])
-        future: Future[list[Outcome]] = Future()
+        future: Future[list[ScanOutcome]] = Future()
         try:
             if self._submitted % _RECOUNT_EVERY == 0:
                 self.count = max(1, sum(self._client.nthreads().values()))
@@ -74,7 +74,7 @@ class Cluster:
             cause = f"its workers cannot read what this machine can; each needs the same files and logins ({failure})"
             raise AccessError(self._address, cause.replace(self._anchor, self._anchor[:-2]))
 
-    def _finish(self, future: Future[list[Outcome]], task: Any) -> None:
+    def _finish(self, future: Future[list[ScanOutcome]], task: Any) -> None:
         from distributed import KilledWorker
 
         try:
@@ -97,7 +97,7 @@ class Cluster:
         self._client.close()
 
 
-def _work(batch: list[Job], plan: Plan, scan: str) -> list[Outcome]:
+def _work(batch: list[Job], plan: ScanPlan, scan: str) -> list[ScanOutcome]:
     _begin(scan)
     return examine_batch(batch, plan)
 
@@ -123,7 +123,7 @@ def _moved(job: Job, move: Callable[[str], str]) -> Job:
     return job._replace(location=location, repeats=frozenset(map(move, job.repeats)))
 
 
-def _unanchored(outcome: Outcome, anchor: str) -> Outcome:
+def _unanchored(outcome: ScanOutcome, anchor: str) -> ScanOutcome:
     outcome.unchecked = [gap.replace(anchor, "") for gap in outcome.unchecked]
     outcome.findings = [
         replace(f, message=f.message.replace(anchor, ""), fix=f.fix and f.fix.replace(anchor, ""))

@@ -8,7 +8,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Protocol
 
 from ckptscope.findings import codes
-from ckptscope.fleet.examine import Job, Outcome
+from ckptscope.fleet.examine import Job, ScanOutcome
 from ckptscope.storage.worker import WorkerLostError
 
 # Small artifacts travel together, and large ones spread over the workers.
@@ -20,7 +20,7 @@ class Workers(Protocol):
     @property
     def count(self) -> int: ...
 
-    def submit(self, batch: list[Job]) -> Future[list[Outcome]]: ...
+    def submit(self, batch: list[Job]) -> Future[list[ScanOutcome]]: ...
 
 
 def batches(jobs: Iterable[Job]) -> Iterator[list[Job]]:
@@ -35,9 +35,9 @@ def batches(jobs: Iterable[Job]) -> Iterator[list[Job]]:
         yield batch
 
 
-def dispatch(work: Iterator[list[Job]], workers: Workers) -> Iterator[tuple[Job, Outcome]]:
+def dispatch(work: Iterator[list[Job]], workers: Workers) -> Iterator[tuple[Job, ScanOutcome]]:
     """Each job with its outcome, as they finish."""
-    running: dict[Future[list[Outcome]], tuple[list[Job], bool]] = {}
+    running: dict[Future[list[ScanOutcome]], tuple[list[Job], bool]] = {}
     retries: deque[Job] = deque()
     while True:
         while len(running) < _BATCHES_PER_WORKER * workers.count and not any(f.done() for f in running):
@@ -59,5 +59,5 @@ def dispatch(work: Iterator[list[Job]], workers: Workers) -> Iterator[tuple[Job,
                     retries += batch
 
 
-def _lost(job: Job) -> Outcome:
-    return Outcome(findings=[codes.WORKER_LOST(path=job.location.path)])
+def _lost(job: Job) -> ScanOutcome:
+    return ScanOutcome(findings=[codes.WORKER_LOST(path=job.location.path)])

@@ -34,7 +34,7 @@ PASSING_CODES = frozenset(
 )  # fmt: skip
 
 
-class Plan(NamedTuple):
+class ScanPlan(NamedTuple):
     verify: bool = False
     audit: bool = False
     target: Target | None = None
@@ -54,7 +54,7 @@ class Job(NamedTuple):
 
 
 @dataclass
-class Outcome:
+class ScanOutcome:
     health: Health = "unreadable"
     is_usable: bool = False  # neither reading nor verifying found an error
     writer: str | None = None
@@ -66,14 +66,14 @@ class Outcome:
     unchecked: list[str] = field(default_factory=list)
 
 
-def examine_batch(jobs: Sequence[Job], plan: Plan) -> list[Outcome]:
+def examine_batch(jobs: Sequence[Job], plan: ScanPlan) -> list[ScanOutcome]:
     outcomes = []
     for job in jobs:
-        outcome = Outcome()
+        outcome = ScanOutcome()
         with _contained(job, outcome):
             _examine(job, plan, outcome)
         if not outcome.is_usable and (change := _change_since_listing(job.location, outcome)):
-            outcome = Outcome(findings=[change])
+            outcome = ScanOutcome(findings=[change])
         outcomes.append(outcome)
         # A scan names the artifact, and the command for one artifact names the tensors.
         found = dict.fromkeys(replace(finding, subjects=()) for finding in outcome.findings)
@@ -83,7 +83,7 @@ def examine_batch(jobs: Sequence[Job], plan: Plan) -> list[Outcome]:
     return outcomes
 
 
-def _change_since_listing(location: Location, outcome: Outcome) -> Finding | None:
+def _change_since_listing(location: Location, outcome: ScanOutcome) -> Finding | None:
     """What a running job is removing or writing is not damaged."""
     change = None
     try:
@@ -102,7 +102,7 @@ def _change_since_listing(location: Location, outcome: Outcome) -> Finding | Non
 
 
 @contextmanager
-def _contained(job: Job, outcome: Outcome) -> Iterator[None]:
+def _contained(job: Job, outcome: ScanOutcome) -> Iterator[None]:
     try:
         yield
     except CkptscopeError as error:
@@ -115,7 +115,7 @@ def _contained(job: Job, outcome: Outcome) -> Iterator[None]:
         )
 
 
-def _examine(job: Job, plan: Plan, outcome: Outcome) -> None:
+def _examine(job: Job, plan: ScanPlan, outcome: ScanOutcome) -> None:
     try:
         artifact = open_location(job.location)
     except DamagedError:
@@ -141,7 +141,7 @@ def _has_error(findings: Sequence[Finding]) -> bool:
     return any(finding.severity == "error" for finding in findings)
 
 
-def _measure(artifact: Artifact, job: Job, outcome: Outcome) -> None:
+def _measure(artifact: Artifact, job: Job, outcome: ScanOutcome) -> None:
     roles: Counter[str] = Counter()
     if artifact.format.is_log:
         roles["events"] = job.bytes
@@ -150,8 +150,11 @@ def _measure(artifact: Artifact, job: Job, outcome: Outcome) -> None:
         for span in artifact.byte_map.spans:
             if span[0] in counted:
                 roles[span[4]] += span[2]
-        writer = bound_writer(artifact)
-        outcome.writer = writer.phrase if writer.evidence else None
+        if not artifact.format.is_port:
+            writer = bound_writer(artifact)
+            outcome.writer = writer.phrase if writer.evidence else None
+        elif artifact.port:
+            outcome.writer = artifact.port.producer
         outcome.tensors = len(artifact.tensors)
     outcome.roles = dict(roles)
     outcome.findings += artifact.findings
@@ -161,14 +164,14 @@ def _measure(artifact: Artifact, job: Job, outcome: Outcome) -> None:
         outcome.health = "unreadable"
 
 
-def _add(artifact: Artifact, outcome: Outcome, check: str, analysis: Analysis[object]) -> None:
+def _add(artifact: Artifact, outcome: ScanOutcome, check: str, analysis: Analysis[object]) -> None:
     outcome.findings += analysis.findings
     # The checkpoints of a run have the same gaps, but for their own names.
     own = artifact.location.name + "."
     outcome.unchecked += (f"{check}: {'*.' + g[len(own) :] if g.startswith(own) else g}" for g in analysis.unchecked)
 
 
-def _verify(artifact: Artifact, job: Job, plan: Plan, outcome: Outcome) -> None:
+def _verify(artifact: Artifact, job: Job, plan: ScanPlan, outcome: ScanOutcome) -> None:
     from ckptscope.analyzers.verify import verify_artifact
 
     outcome.is_usable = False
@@ -184,15 +187,15 @@ def _verify(artifact: Artifact, job: Job, plan: Plan, outcome: Outcome) -> None:
     outcome.is_usable = not _has_error(analysis.findings)
 
 
-def _audit(artifact: Artifact, job: Job, plan: Plan, outcome: Outcome) -> None:
-    from ckptscope.analyzers.audit.alone import audit_alone
+def _audit(artifact: Artifact, job: Job, plan: ScanPlan, outcome: ScanOutcome) -> None:
+    from ckptscope.analyzers.audit.single_artifact import VALUES_UNREAD, audit_single
 
     try:
-        analysis = audit_alone(artifact)
+        analysis = audit_single(artifact)
     except UnsupportedError:
         return
     # Whether the values were read is for the scan to say.
-    gaps = tuple(gap for gap in analysis.unchecked if "verify" not in gap)
+    gaps = tuple(gap for gap in analysis.unchecked if gap != VALUES_UNREAD)
     findings = tuple(f for f in analysis.findings if not (job.is_companion and f.code == codes.NO_WEIGHTS))
     analysis = replace(analysis, findings=findings, unchecked=gaps)
     _add(artifact, outcome, "audit", analysis)
@@ -200,7 +203,7 @@ def _audit(artifact: Artifact, job: Job, plan: Plan, outcome: Outcome) -> None:
     outcome.audit = "failed" if "error" in severities else "warned" if "warning" in severities else "passed"
 
 
-def _compat(artifact: Artifact, job: Job, plan: Plan, outcome: Outcome) -> None:
+def _compat(artifact: Artifact, job: Job, plan: ScanPlan, outcome: ScanOutcome) -> None:
     from ckptscope.analyzers.compat.verdicts import check_compatibility
 
     try:

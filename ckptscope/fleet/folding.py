@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from ckptscope.model.finding import Finding, Severity
+from ckptscope.model.fix import ShellCommand
 from ckptscope.model.wording import counted
 
 _MOST_GAPS = 6
@@ -23,6 +24,7 @@ class Folding:
     def __init__(self) -> None:
         self._causes: dict[tuple[str, Severity], _Cause] = {}
         self._gaps: dict[str, tuple[str, int]] = {}
+        self._of_checks: set[str] = set()
 
     def add(self, subject: str, finding: Finding) -> None:
         cause = self._causes.setdefault((finding.code, finding.severity), _Cause(subject, finding))
@@ -32,7 +34,9 @@ class Folding:
             cause.subjects.append(subject)
         cause.bytes += finding.bytes or 0
 
-    def add_gap(self, subject: str, gap: str) -> None:
+    def add_gap(self, subject: str, gap: str, *, is_of_check: bool = False) -> None:
+        if is_of_check:
+            self._of_checks.add(gap)
         first, count = self._gaps.get(gap, (subject, 0))
         self._gaps[gap] = min(first, subject), count + 1
 
@@ -42,14 +46,13 @@ class Folding:
             example, others = cause.example, len(cause.subjects) - 1
             message = example.message if cause.first in example.message else f"{cause.first}: {example.message}"
             if others:
-                is_command = example.fix and example.fix.startswith("ckptscope ")
-                scope = "; the command is for this one" if is_command else ""
+                scope = "; the command is for this one" if isinstance(example.fix, ShellCommand) else ""
                 message = f"{message.rstrip('.')}. Likewise {counted(others, 'other')}{scope}."
             yield replace(example, message=message, subjects=tuple(sorted(cause.subjects)), bytes=cause.bytes or None)
 
     def gaps(self) -> Iterator[str]:
-        """Those of the walk first, since they hide whole artifacts. Those of a check start with its name."""
-        ranked = sorted(self._gaps.items(), key=lambda item: (": " in item[0], -item[1][1], item[0]))
+        """Those of the walk first, since they hide whole artifacts."""
+        ranked = sorted(self._gaps.items(), key=lambda item: (item[0] in self._of_checks, -item[1][1], item[0]))
         for gap, (first, count) in ranked[:_MOST_GAPS]:
             yield f"{gap} ({first}{f' and {count - 1:,} more' if count > 1 else ''})"
         if rest := ranked[_MOST_GAPS:]:

@@ -11,7 +11,7 @@ from typing import IO, Any
 
 from ckptscope.analyzers.scan_result import ScanChecks
 from ckptscope.errors import OutputError, UsageError
-from ckptscope.fleet.examine import PASSING_CODES, Job, Outcome
+from ckptscope.fleet.examine import PASSING_CODES, Job, ScanOutcome
 from ckptscope.model.finding import Finding
 from ckptscope.readers.walk import Found
 from ckptscope.render.as_json import dumps, plain
@@ -88,7 +88,7 @@ class Journal:
         ]
         return hashlib.sha256(json.dumps([self._release, found.location.kind, files]).encode()).hexdigest()[:32]
 
-    def recall(self, job: Job) -> Outcome | None:
+    def recall(self, job: Job) -> ScanOutcome | None:
         """None where the artifact is new or has changed, or its line is spoiled."""
         if (offset := self._offsets.pop(job.stamp, None)) is None:
             return None
@@ -98,9 +98,9 @@ class Journal:
         if record.get("digest") != _digest(stored) or not isinstance(stored, dict):
             return None
         findings = [Finding.from_json({**finding, "subjects": ()}) for finding in stored["findings"]]
-        return Outcome(**{**stored, "findings": findings})
+        return ScanOutcome(**{**stored, "findings": findings})
 
-    def record(self, job: Job, outcome: Outcome) -> None:
+    def record(self, job: Job, outcome: ScanOutcome) -> None:
         if not any(finding.code in PASSING_CODES for finding in outcome.findings):
             stored = plain(outcome)
             self._append(

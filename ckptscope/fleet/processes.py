@@ -9,18 +9,18 @@ import sys
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
-from ckptscope.fleet.examine import Job, Outcome, Plan, examine_batch
-from ckptscope.storage.worker import Worker
+from ckptscope.fleet.examine import Job, ScanOutcome, ScanPlan, examine_batch
+from ckptscope.storage.worker import PickleWorker
 
 
 class ThisProcess:
     count = 1
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: ScanPlan) -> None:
         self._plan = plan
 
-    def submit(self, batch: list[Job]) -> Future[list[Outcome]]:
-        future: Future[list[Outcome]] = Future()
+    def submit(self, batch: list[Job]) -> Future[list[ScanOutcome]]:
+        future: Future[list[ScanOutcome]] = Future()
         future.set_result(examine_batch(batch, self._plan))
         return future
 
@@ -31,24 +31,24 @@ class ThisProcess:
 class Processes:
     """Each starts when there is work for it, and one that dies is replaced."""
 
-    def __init__(self, plan: Plan, count: int) -> None:
+    def __init__(self, plan: ScanPlan, count: int) -> None:
         self.count, self._plan = count, plan
         self._threads = ThreadPoolExecutor(count)
-        self._idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
-        self._started: list[Worker] = []
+        self._idle: queue.SimpleQueue[PickleWorker] = queue.SimpleQueue()
+        self._started: list[PickleWorker] = []
         self._is_closed = False
 
-    def submit(self, batch: list[Job]) -> Future[list[Outcome]]:
+    def submit(self, batch: list[Job]) -> Future[list[ScanOutcome]]:
         return self._threads.submit(self._run, batch)
 
-    def _run(self, batch: list[Job]) -> list[Outcome]:
+    def _run(self, batch: list[Job]) -> list[ScanOutcome]:
         try:
             worker = self._idle.get_nowait()
         except queue.Empty:
-            self._started.append(worker := Worker(__name__, shows_errors=bool(os.environ.get("CKPTSCOPE_DEBUG"))))
+            self._started.append(worker := PickleWorker(__name__, shows_errors=bool(os.environ.get("CKPTSCOPE_DEBUG"))))
             if self._is_closed:
                 worker.process.kill()
-        outcomes: list[Outcome] = worker.exchange((batch, self._plan))
+        outcomes: list[ScanOutcome] = worker.exchange((batch, self._plan))
         self._idle.put(worker)
         return outcomes
 

@@ -20,6 +20,12 @@ _WIDTHS = {
 _NAMES = dict(enumerate(_WIDTHS, 1))
 NUMBERS = {name: number for number, name in _NAMES.items()}
 _REFERENCE_OFFSET = 100
+SAFETENSORS_CODES = {
+    "bool": "BOOL", "int8": "I8", "int16": "I16", "int32": "I32", "int64": "I64",
+    "uint8": "U8", "uint16": "U16", "uint32": "U32", "uint64": "U64",
+    "float16": "F16", "bfloat16": "BF16", "float32": "F32", "float64": "F64", "complex64": "C64",
+    "float8_e4m3fn": "F8_E4M3", "float8_e5m2": "F8_E5M2",
+}  # fmt: skip
 
 Shape = tuple[int | None, ...]
 

@@ -15,7 +15,7 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from ckptscope.errors import DamagedError, LimitError, TruncatedError
+from ckptscope.errors import DamagedError, LimitError, TruncatedError, UnsupportedError
 from ckptscope.formats import protos
 from ckptscope.formats.limits import MAX_GRAPH_BYTES, MAX_TEXT_GRAPH_BYTES
 from ckptscope.formats.schema import pool
@@ -34,7 +34,14 @@ _MARKER = struct.Struct("<16sQQ")
 _Route = dict[int, Any]
 _NODE: _Route = {5: {2: {8: {4: None}}}}
 _GRAPH: _Route = {1: _NODE, 2: {1: {3: _NODE}}}
-_ROUTES: dict[str, _Route] = {"GraphDef": _GRAPH, "MetaGraphDef": {2: _GRAPH}, "SavedModel": {2: {2: _GRAPH}}}
+_ROUTES: dict[str, _Route] = {
+    "NodeDef": _NODE,
+    "FunctionDef": {3: _NODE},
+    "FunctionDefLibrary": _GRAPH[2],
+    "GraphDef": _GRAPH,
+    "MetaGraphDef": {2: _GRAPH},
+    "SavedModel": {2: {2: _GRAPH}},
+}
 
 _Part = bytes | File
 
@@ -45,6 +52,7 @@ class GraphFile:
     root: Any  # a GraphDef, a MetaGraphDef or a SavedModel
     is_text: bool
     skipped_fields: bool = False  # the text has fields that the schema lacks, and `root` does not keep them
+    records: File | None = None  # of a chunked file, end to end; its markers lead there
 
     def held_content(self, tensor: protos.TensorProto) -> File | None:
         """Where a TensorProto's `tensor_content` really lies, if it was left in the file."""
@@ -52,7 +60,7 @@ class GraphFile:
         return self._resolve(content) if len(content) == _MARKER.size and content.startswith(_MARK) else None
 
     def _resolve(self, marker: bytes) -> File:
-        return self.file.window(*_MARKER.unpack(marker)[1:])
+        return (self.records or self.file).window(*_MARKER.unpack(marker)[1:])
 
     def copy(self) -> GraphFile:
         """One whose `root` may be edited and then encoded."""
@@ -62,6 +70,8 @@ class GraphFile:
 
     def encode(self) -> Iterator[bytes]:
         """`root` as a file of the same form, in chunks, with every large constant back in its place."""
+        if self.records:
+            raise UnsupportedError(self.file.path, "is a chunked graph, which can be read but not rewritten")
         if self.is_text:
             from google.protobuf import text_format
 
@@ -109,13 +119,18 @@ def _rebuild(
     return [*parts, keep(kept_from, end)]
 
 
-def _without_large_constants(file: File, message: str) -> bytes:
+def marker(offset: int, length: int) -> bytes:
+    return _MARKER.pack(_MARK, offset, length)
+
+
+def without_large_constants(file: File, message: str, base: int = 0) -> bytes:
+    """A message with markers in their place, which count from `base`."""
     parts = _rebuild(
         PagedBytes(file.read, file.size),
         (0, file.size),
-        _ROUTES[message],
+        _ROUTES.get(message, {}),
         concerns=lambda start, end: end - start >= HELD_BYTES,
-        convert=lambda start, end: _MARKER.pack(_MARK, start, end - start),
+        convert=lambda start, end: marker(base + start, end - start),
         keep=lambda start, end: file.window(start, end - start),
     )
     if _length(parts) > MAX_GRAPH_BYTES:
@@ -125,7 +140,7 @@ def _without_large_constants(file: File, message: str) -> bytes:
 
 def read_binary(file: File, message: str) -> GraphFile:
     try:
-        data = file.read(0, file.size) if file.size <= _READ_WHOLE_BYTES else _without_large_constants(file, message)
+        data = file.read(0, file.size) if file.size <= _READ_WHOLE_BYTES else without_large_constants(file, message)
         try:
             return GraphFile(file, getattr(protos, message).FromString(data), is_text=False)
         except DecodeError as error:

@@ -21,7 +21,7 @@ from ckptscope.formats.dtypes import item_size, swap_bytes
 from ckptscope.formats.limits import MAX_FILLED_BYTES, MAX_FILLED_STRINGS, MAX_HDF5_OBJECTS
 from ckptscope.formats.slices import iter_blocks
 from ckptscope.storage.files import CHUNK_BYTES, File
-from ckptscope.storage.worker import Worker, WorkerLostError
+from ckptscope.storage.worker import PickleWorker, WorkerLostError
 
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _CONVERTED_SIGNATURES = (b"\x89HDF\r\r\n\x1a\r\n", b"\x89HDF\r\n\x1a\r\n", b"\x89HDF\n\x1a\n")
@@ -53,7 +53,7 @@ class Tree(NamedTuple):
 class _Library:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._worker: Worker | None = None
+        self._worker: PickleWorker | None = None
         atexit.register(self._stop)
 
     def _stop(self) -> None:
@@ -63,7 +63,7 @@ class _Library:
     def call(self, file: File, job: str, *arguments: Any) -> Any:
         with self._lock:
             if self._worker is None or not self._worker.is_usable:
-                self._worker = Worker("ckptscope.formats.hdf5_worker", HDF5_PLUGIN_PRELOAD="::")
+                self._worker = PickleWorker("ckptscope.formats.hdf5_worker", HDF5_PLUGIN_PRELOAD="::")
             try:
                 kind, answer = self._worker.exchange((job, file.size, arguments))
                 while kind == "read":

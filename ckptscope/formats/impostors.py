@@ -14,14 +14,11 @@ _LFS_POINTER = re.compile(rb"(?:\xef\xbb\xbf)?version https://git-lfs\.github\.c
 _WEB_PAGE = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype\s+html|html|head|body|!--|\?xml)", re.IGNORECASE)
 _REPLACEMENT = "\ufffd".encode()
 _FOREIGN = (
-    (rb"\x80\x02\x8a\x0al\xfc\x9cF\xf9 j\xa8P\x19|PK\x03\x04.{26}[^\0]{0,200}/data\.pkl", "a PyTorch file"),
     (rb"\x80[\x02-\x05]", "a Python pickle, as PyTorch and scikit-learn write"),
-    (rb".{4}TFL3", "a TFLite model"),
-    (rb"\x08[\x02-\x20][\x12\x1a\x22\x28\x32\x3a\x42]", "an ONNX model"),
-    (rb'.{4}\0{4}\{"', "a safetensors file"),
+    (rb"\x08[\x02-\x20][\x12\x1a\x22\x28\x32\x3a\x42]", "the start of an ONNX model without its graph"),
     (rb"\0\x05\x16\x07", "the metadata that macOS keeps beside a file"),
     (rb"GGUF", "a GGUF model"),
-    (rb"\x93NUMPY|PK\x03\x04.{26}[^\0]{0,200}\.npy", "a NumPy file"),
+    (rb"\x93NUMPY", "one NumPy array (np.savez makes an .npz of it)"),
     (rb"\x1f\x8b\x08", "a gzip archive (unpack it first)"),
     (rb".{257}ustar", "a tar archive (unpack it, or name a member: tar://MEMBER::ARCHIVE)"),
     (rb"\xff\xfe.\0.\0|\xfe\xff\0.\0.", "UTF-16 text (save it again as UTF-8)"),

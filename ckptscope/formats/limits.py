@@ -11,6 +11,6 @@ MAX_FILLED_STRINGS = 1 << 24
 MAX_SIDE_FILE_BYTES = 64 << 20  # a config, a state file or a shard list
 MAX_ASSET_BYTES = 512 << 20  # a vocabulary that is read whole
 MAX_CONFIG_DEPTH = 200
-MAX_INFLATION = 100  # of a zip member larger than MAX_SIDE_FILE_BYTES
+MAX_PORT_RECORDS = 5_000_000  # the fields of an ONNX or TFLite graph
 MAX_HDF5_OBJECTS = 2_000_000
 HDF5_STEP_SECONDS = 4

@@ -29,6 +29,7 @@ class Content(Enum):
     SAVED_MODEL = "SavedModel"
 
 
+CHUNKED_SIGNATURE = bytes.fromhex("83af70d10d884a3f")  # of any Riegeli file
 _TEXT_OPENING = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|#[^\n]*\n)*([A-Za-z_]+)\s*[:{<]")
 _TEXT_FIELDS = {
     b"node": Content.GRAPH_DEF,

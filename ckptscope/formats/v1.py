@@ -39,7 +39,7 @@ class Listed(NamedTuple):
     boxes: tuple[Box, ...]
 
 
-class Record(NamedTuple):
+class SliceRecord(NamedTuple):
     """Where a slice's value lies: in which block, and where in that block's contents."""
 
     block: table.Handle
@@ -49,17 +49,17 @@ class Record(NamedTuple):
     is_cut: bool = False  # the file ends before the block's checksum
 
 
-class Contents(NamedTuple):
+class V1Contents(NamedTuple):
     """What could be read. Records that lie in broken blocks are lacking."""
 
     tensors: list[Listed]
-    records: dict[bytes, Record]  # by slice key
+    records: dict[bytes, SliceRecord]  # by slice key
     damage: list[DamagedError]
 
 
-def read_contents(file: File) -> Contents:
+def read_contents(file: File) -> V1Contents:
     """Finds every slice without reading or checking its values. Raises if even the list of tensors is lost."""
-    records: dict[bytes, Record] = {}
+    records: dict[bytes, SliceRecord] = {}
     damage: list[DamagedError] = []
     try:
         handles = table.data_handles(file)
@@ -69,12 +69,14 @@ def read_contents(file: File) -> Contents:
         for scanned in table.scan_blocks(file):
             first = scanned.handle.offset
             for key, start, end in scanned.entries:
-                records[key] = Record(scanned.handle, start - first, end - first, scanned.handle.size, scanned.is_cut)
+                records[key] = SliceRecord(
+                    scanned.handle, start - first, end - first, scanned.handle.size, scanned.is_cut
+                )
     for handle in handles:
         try:
             block = table.peek_block(file, handle)
             for key, start, end in table.iter_entries(block):
-                records[key] = Record(handle, start, end, len(block))
+                records[key] = SliceRecord(handle, start, end, len(block))
         except (DamagedError, WireError) as error:
             damage.append(DamagedError(file.path, "a block is malformed", handle.offset))
             damage[-1].__cause__ = error
@@ -87,10 +89,10 @@ def read_contents(file: File) -> Contents:
     except DecodeError as error:
         raise (damage[0] if damage else DamagedError(file.path, "its list of tensors is malformed", 0)) from error
     tensors = [Listed(t.name, dtype_name(t.type), shape_of(t.shape), tuple(map(box_of, t.slice))) for t in meta.tensor]
-    return Contents(tensors, records, damage)
+    return V1Contents(tensors, records, damage)
 
 
-def record_block(file: File, record: Record) -> Buffer:
+def record_block(file: File, record: SliceRecord) -> Buffer:
     """The contents of a record's block, unchecked. The block may be cut off after the record."""
     if record.block_length != record.block.size:
         return table.read_block(file, record.block)
@@ -98,7 +100,7 @@ def record_block(file: File, record: Record) -> Buffer:
     return PagedBytes(file.window(record.block.offset, record.end).read, record.end)
 
 
-def _value_fields(block: Buffer, record: Record) -> Iterator[Field]:
+def _value_fields(block: Buffer, record: SliceRecord) -> Iterator[Field]:
     for data in iter_fields(block, record.start, record.end):
         if data.number == _DATA and data.wire_type == BYTES:
             for tensor in iter_fields(block, data.body, data.end):
@@ -106,7 +108,7 @@ def _value_fields(block: Buffer, record: Record) -> Iterator[Field]:
                     yield from iter_fields(block, tensor.body, tensor.end)
 
 
-def iter_values(file: File, record: Record, dtype: str) -> Iterator[bytes]:
+def iter_values(file: File, record: SliceRecord, dtype: str) -> Iterator[bytes]:
     """A slice's little-endian bytes in chunks, or its strings one by one. The block's checksum is not checked."""
     block, wanted = record_block(file, record), _LIST_OF.get(dtype, _INTEGERS if item_size(dtype) else None)
     try:

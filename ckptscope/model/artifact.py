@@ -18,6 +18,7 @@ from ckptscope.model.keras import KerasModel
 from ckptscope.model.location import Kind, Location
 from ckptscope.model.object_graph import ObjectGraph, readable_key
 from ckptscope.model.part import Part
+from ckptscope.model.port import PortModel
 from ckptscope.model.tensor import Tensor
 
 
@@ -34,6 +35,7 @@ class Artifact:
     graphs: list[Graph] = field(default_factory=list)
     object_graph: ObjectGraph | None = None
     keras: KerasModel | None = None
+    port: PortModel | None = None
     bundle_header: Header | None = None
     # Readers fill these in, so that a job pays only for what it uses.
     load_tensors: Callable[[], dict[str, Tensor]] = dict

@@ -31,6 +31,7 @@ class Part:
     state: Literal["present", "absent", "damaged"] = "present"
     error: CkptscopeError | None = None  # why it is not present
     expected_size: int | None = None
+    rest: Role | None = None  # of the bytes that nothing claims, where the purpose does not tell
 
     @property
     def path(self) -> str:
@@ -48,7 +49,7 @@ class Part:
     @property
     def fallback_owner(self) -> tuple[str, Role]:
         """The owner and role of the bytes that nothing else claims."""
-        role = _FALLBACK_ROLES.get(self.purpose, "container")
+        role = self.rest or _FALLBACK_ROLES.get(self.purpose, "container")
         if self.purpose in ("asset", "side", "stray", "events"):
             return f"[{self.file.name}]", role
         return f"[{role}]", role

@@ -15,7 +15,7 @@ from ckptscope.model.format import Format
 from ckptscope.model.location import Location
 from ckptscope.readers import members, registry
 from ckptscope.storage import paths
-from ckptscope.storage.entry import Entry
+from ckptscope.storage.entry import FolderEntry
 from ckptscope.storage.files import File, files_under, find_file, listed_file, listing
 from ckptscope.storage.output import STAGING_PREFIX
 
@@ -23,7 +23,7 @@ _TEMPORARY_FOLDER = re.compile(rf".+_temp(_[0-9a-f]{{32}})?|{re.escape(STAGING_P
 _TEMPORARY_FILE = re.compile(r".+\.(tempstate\d+|tmp[0-9a-f]{32})")
 # Opening each of a data set's million files would take long, and none of these is ever a renamed model.
 _NEVER_A_MODEL = re.compile(
-    r"\.(png|jpe?g|gif|bmp|webp|tiff?|wav|flac|ogg|mp[34]|csv|tsv|parquet|np[yz]|jsonl|md|py|pyc|ipynb|sh|ya?ml|log)$|\.tfrecords?(-\d+-of-\d+)?$",
+    r"\.(png|jpe?g|gif|bmp|webp|tiff?|wav|flac|ogg|mp[34]|csv|tsv|parquet|npy|jsonl|md|py|pyc|ipynb|sh|ya?ml|log)$|\.tfrecords?(-\d+-of-\d+)?$",
     re.IGNORECASE,
 )
 _READS_AT_ONCE = 8
@@ -112,7 +112,7 @@ def _first_name_under(folder: str, path: str) -> str:
     return paths.basename(path)
 
 
-def _guessed_entries(folder: str) -> dict[str, Entry]:
+def _guessed_entries(folder: str) -> dict[str, FolderEntry]:
     """A web server lists nothing, but a state file names the checkpoints beside it."""
     state = find_file(paths.join(folder, state_file.NAME))
     if state is None:
@@ -123,7 +123,7 @@ def _guessed_entries(folder: str) -> dict[str, Entry]:
         for name in {re.split(r"[/\\]", path)[-1] for path in (stored.latest, *stored.kept[-_MOST_GUESSED:])}:
             if paths.stays_inside(name) and (location := members.checkpoint_at(paths.join(folder, name))):
                 files += location.files
-    return dict(sorted((file.name, Entry(file.size, is_folder=False, version=file.version)) for file in files))
+    return dict(sorted((file.name, FolderEntry(file.size, is_folder=False, version=file.version)) for file in files))
 
 
 def _contents(folder: Folder, files: dict[str, File]) -> _Identified:

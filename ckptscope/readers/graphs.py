@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ckptscope.errors import CkptscopeError, DamagedError, LimitError
+from ckptscope.errors import CkptscopeError, DamagedError, LimitError, UnsupportedError
 from ckptscope.findings import codes
 from ckptscope.formats import graph_file, impostors
-from ckptscope.formats.sniff import text_content
+from ckptscope.formats.sniff import CHUNKED_SIGNATURE, text_content
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Severity
 from ckptscope.model.graph import Graph, graphs_of
@@ -40,7 +40,12 @@ def add_meta(artifact: Artifact, file: File) -> None:
 
 def _parse(file: File, message: str) -> graph_file.GraphFile:
     head = file.head(impostors.HEAD_BYTES)
-    parsed = (graph_file.read_text if text_content(head) else graph_file.read_binary)(file, message)
+    if head.startswith(CHUNKED_SIGNATURE) and message == "SavedModel":
+        from ckptscope.formats.chunked_graph import read_chunked
+
+        parsed = read_chunked(file)
+    else:
+        parsed = (graph_file.read_text if text_content(head) else graph_file.read_binary)(file, message)
     # An empty file, and many a foreign one, parses as a message that holds nothing.
     if not any(graph.graph_def.ListFields() or graph.tags for graph in graphs_of(parsed)):
         raise DamagedError(file.path, "holds no graph")
@@ -51,11 +56,12 @@ def add_graph_file(artifact: Artifact, file: File, message: str, severity: Sever
     """Returns why the file could not be read, if so."""
     try:
         parsed = _parse(file, message)
-    except (DamagedError, LimitError) as error:
+    except (DamagedError, LimitError, UnsupportedError) as error:
         return add_damaged(artifact, file, "graph", _HOLDS[message], error, severity=severity)
     artifact.parts.append(Part(file, "graph", _HOLDS[message]))
     artifact.graphs += graphs_of(parsed)
-    artifact.span_sources.append(lambda: graph_spans(parsed, artifact.tensors if message == "GraphDef" else {}))
+    if not parsed.records:  # compressed chunks have no bytes that are one node's
+        artifact.span_sources.append(lambda: graph_spans(parsed, artifact.tensors if message == "GraphDef" else {}))
     if parsed.skipped_fields:
         artifact.findings.append(codes.UNKNOWN_FIELD([file.path]))
     return None

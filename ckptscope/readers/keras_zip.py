@@ -9,7 +9,6 @@ from ckptscope.errors import CkptscopeError, DamagedError, LimitError, Unsupport
 from ckptscope.findings import codes
 from ckptscope.formats import impostors, json_file
 from ckptscope.formats.limits import MAX_SIDE_FILE_BYTES
-from ckptscope.formats.zip_archive import Member, contents, iter_member, read_members, scan_members
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.byte_map import Span
 from ckptscope.model.finding import Finding
@@ -23,6 +22,7 @@ from ckptscope.storage import paths
 from ckptscope.storage.files import File
 from ckptscope.storage.spool import Spool
 from ckptscope.storage.views import view
+from ckptscope.storage.zip_archive import Member, contents, iter_member, surviving_members
 
 WEIGHTS = "model.weights.h5"
 _HOLDS = "the model's config and its weights"
@@ -55,14 +55,6 @@ def read(artifact: Artifact) -> None:
     whole = {member.name.removeprefix(home): contents(member) for member in members if member.is_whole}
     artifact.keras = replace(artifact.keras, assets=asset_readers(whole))
     keras_h5.add_container(artifact, file, _HOLDS, damage or inner, survives=survives)
-
-
-def surviving_members(file: File) -> tuple[list[Member], CkptscopeError | None]:
-    """The members, and what is wrong with the zip's directory if they had to be found without it."""
-    try:
-        return read_members(file), None
-    except DamagedError as error:
-        return scan_members(file), error
 
 
 def weights_member(members: list[Member]) -> Member | None:

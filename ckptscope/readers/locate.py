@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import os
 import re
 from dataclasses import replace
 
 from ckptscope.errors import AccessError, CkptscopeError, PathError, UnsupportedError, UsageError
 from ckptscope.findings import codes
-from ckptscope.formats import impostors, state_file, v1
+from ckptscope.formats import impostors, signatures, state_file, v1
 from ckptscope.formats.sniff import Content
 from ckptscope.model import wording
 from ckptscope.model.finding import Finding
+from ckptscope.model.fix import ShellCommand
 from ckptscope.model.location import Location
 from ckptscope.readers import members, registry
 from ckptscope.readers.discover import Folder, discover, leftovers_in
@@ -19,6 +21,11 @@ from ckptscope.storage.files import File, find_file, listed_file, listing, stat
 
 _WEIGHTS_SHARD = re.compile(r"_\d{5}\.weights\.h5$")
 _MOST_LISTED = 8
+_PYTORCH_TO_SAFETENSORS = (
+    'import sys, torch, safetensors.torch as st; w = torch.load(sys.argv[1], "cpu", weights_only=True); '
+    'w = next((w[k] for k in ("state_dict", "model_state_dict", "model") if k in w), w); '
+    "st.save_file({k: v.contiguous().clone() for k, v in w.items()}, sys.argv[2])"
+)
 
 
 def locate(path: str, weights: str | None = None) -> Location:
@@ -120,6 +127,8 @@ def _from_file(file: File) -> Location:
         return _choose(discover(paths.parent(file.path)), file)
     if location := (content is registry.V1_CHECKPOINT and members.v1_at(file.path)) or members.led_by(file, content):
         return location
+    if signatures.is_pytorch(file.head(impostors.HEAD_BYTES)):
+        raise _pytorch_pickle(file.path)
     if content is Content.OTHER_ZIP:
         cause = "is a zip archive, not a .keras file; unpack it, or name a member: zip://MEMBER::ARCHIVE"
     elif content is Content.DATA_SET:
@@ -129,6 +138,12 @@ def _from_file(file: File) -> Location:
     else:
         cause = "is not a TensorFlow or Keras model file, or its first bytes are destroyed"
     raise impostors.explain(file, UnsupportedError(file.path, cause, code=codes.UNKNOWN_FORMAT))
+
+
+def _pytorch_pickle(path: str) -> UnsupportedError:
+    line = ShellCommand("python", "-c", _PYTORCH_TO_SAFETENSORS, path, f"{os.path.splitext(path)[0]}.safetensors")
+    cause = f"is a PyTorch pickle, which is never unpickled. Turn it into safetensors, which can be read, with: {line}"
+    return UnsupportedError(path, cause, code=codes.FOREIGN_FORMAT)
 
 
 def _from_folder(path: str) -> Location:
@@ -151,11 +166,13 @@ def _choose(folder: Folder, state: File | None) -> Location:
         if followed.location:
             return _noting(followed.location, *findings, *_overtaken(followed.location, folder))
     checkpoints = folder.checkpoints
-    models = [location for location in folder.locations if location.format.holds_variables]
+    # An export beside a model does not make the folder ambiguous.
+    native = [location for location in folder.locations if not (location.format.is_port or location.format.is_log)]
+    models = [location for location in native if location.format.holds_variables]
     if len({location.series[0] for location in checkpoints}) == 1 and (state or len(models) == len(checkpoints)):
         return _noting(_newest(checkpoints, folder.path) if len(checkpoints) > 1 else checkpoints[0], *findings)
-    candidates = [location for location in folder.locations if not location.format.is_log]
-    if not candidates and (versions := _versions(folder)):
+    candidates = native or [location for location in folder.locations if not location.format.is_log]
+    if not native and (versions := _versions(folder)):
         return _newest(versions, folder.path)
     if len(candidates := candidates or folder.locations) == 1:
         return _noting(candidates[0], *findings)

@@ -13,10 +13,10 @@ from ckptscope.model.format import Format
 from ckptscope.model.location import Location
 from ckptscope.readers import registry
 from ckptscope.storage import paths
-from ckptscope.storage.entry import Entry
+from ckptscope.storage.entry import FolderEntry
 from ckptscope.storage.files import File, files_under, find_file, listed_file, listing
 
-Entries = Mapping[str, Entry]
+Entries = Mapping[str, FolderEntry]
 
 SAVED_MODEL_GRAPHS = ("saved_model.pb", "saved_model.pbtxt", "saved_model.cpb")
 SAVED_MODEL_FILES = (*SAVED_MODEL_GRAPHS, "fingerprint.pb", "keras_metadata.pb", "tfhub_module.pb")

@@ -14,6 +14,7 @@ from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Finding, Severity
 from ckptscope.model.fix import GIT_LFS_PULL
 from ckptscope.model.part import Part, PartPurpose
+from ckptscope.model.role import Role
 from ckptscope.readers import members
 from ckptscope.storage import paths
 from ckptscope.storage.files import File, stat
@@ -42,11 +43,12 @@ def add_damaged(
     expected_size: int | None = None,
     severity: Severity = "error",
     survives: bool = False,
+    rest: Role | None = None,
 ) -> CkptscopeError:
     """Returns the real cause, which the file's first bytes may tell better than the parser's error."""
     if isinstance(error, DamagedError) and purpose != "data":
         error = impostors.explain(file, error)
-    artifact.parts.append(Part(file, purpose, holds, "damaged", error, expected_size))
+    artifact.parts.append(Part(file, purpose, holds, "damaged", error, expected_size, rest))
     artifact.findings.append(Finding.from_error(error, severity, _fix(artifact, error, purpose, survives)))
     return error
 

@@ -176,3 +176,41 @@ EVENTS = register(
         is_log=True,
     )
 )
+
+
+def _port(kind: str, description: str, recognised_by: Callable[[File, bytes], bool], **traits: Any) -> Format:
+    return register(Format(kind, description, _lazy(f"ports.{kind}"), recognised_by, is_port=True, **traits))
+
+
+SAFETENSORS = _port(
+    "safetensors",
+    "a set of tensors in the safetensors format",
+    signatures.is_safetensors,
+    companions=_lazy("ports.safetensors", "companions"),
+    extensions=(".safetensors",),
+    load_call="safetensors.numpy.load_file({path})",
+)
+NPZ = _port(
+    "npz",
+    "a set of NumPy arrays",
+    signatures.is_npz,
+    extensions=(".npz",),
+    load_call="numpy.load({path})",
+    checksums="member",
+)
+TFLITE = _port(
+    "tflite",
+    "a TFLite model",
+    signatures.is_tflite,
+    extensions=(".tflite",),
+    load_call="tf.lite.Interpreter(model_path={path})",
+)
+ONNX = _port(
+    "onnx",
+    "an ONNX model",
+    signatures.is_onnx,
+    companions=_lazy("ports.onnx", "companions"),
+    extensions=(".onnx",),
+    load_call="onnxruntime.InferenceSession({path})",
+)
+TFJS = _port("tfjs", "a TensorFlow.js model", signatures.is_tfjs, companions=_lazy("ports.tfjs", "companions"))

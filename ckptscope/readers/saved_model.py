@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from google.protobuf.message import DecodeError
 
-from ckptscope.errors import CkptscopeError, DamagedError, LimitError, UnsupportedError
+from ckptscope.errors import CkptscopeError, DamagedError, LimitError
 from ckptscope.findings import codes
 from ckptscope.formats import bundle, json_file, protos
 from ckptscope.formats.limits import MAX_SIDE_FILE_BYTES
@@ -45,11 +45,7 @@ _COMPANIONS: dict[str, tuple[PartPurpose, str]] = {
 def read(artifact: Artifact) -> None:
     folder = artifact.location.folder
     graph_file, *rest = artifact.location.files
-    if graph_file.name.endswith(".cpb"):
-        error = UnsupportedError(graph_file.path, "is a chunked SavedModel, whose graph cannot be read")
-        add_damaged(artifact, graph_file, "graph", "the graph, in chunks", error, severity="warning")
-    else:
-        add_graph_file(artifact, graph_file, "SavedModel")
+    add_graph_file(artifact, graph_file, "SavedModel")
     prefix = paths.join(folder, "variables", "variables")
     variables = [file for file in rest if _is_variables_file(file, prefix)]
     has_entries = False

@@ -25,7 +25,7 @@ _HOLDS = "the tensors' names, shapes and values"
 @dataclass
 class V1Source:
     path: str
-    records: dict[str, list[v1.Record]] = field(default_factory=dict)  # one for each piece of a tensor
+    records: dict[str, list[v1.SliceRecord]] = field(default_factory=dict)  # one for each piece of a tensor
     _sound_blocks: set[tuple[str, table.Handle]] = field(default_factory=set)
 
     def stream(self, tensor: Tensor) -> Iterator[bytes]:

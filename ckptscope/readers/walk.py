@@ -15,7 +15,7 @@ from ckptscope.readers import members
 from ckptscope.readers.discover import Folder, discover
 from ckptscope.readers.locate import locate
 from ckptscope.storage import paths
-from ckptscope.storage.entry import Entry
+from ckptscope.storage.entry import FolderEntry
 from ckptscope.storage.files import File, listing, stat
 
 # Tools keep copies and test files of their own in these.
@@ -26,7 +26,7 @@ _FOLDERS_AHEAD = 16
 class Found(NamedTuple):
     location: Location
     repeats: frozenset[str]  # those of its files whose bytes count under another name
-    entries: tuple[Entry | None, ...]  # one for each of its files
+    entries: tuple[FolderEntry | None, ...]  # one for each of its files
 
 
 class Visit(NamedTuple):
@@ -113,12 +113,12 @@ class _Walk:
         home = paths.parent(paths.join(folder.path, "name"))
         listings, counted, targets = {home: folder.entries}, set(), []
 
-        def entry_of(file: File) -> Entry | None:
+        def entry_of(file: File) -> FolderEntry | None:
             if (parent := paths.parent(file.path)) not in listings:
                 listings[parent] = listing(parent)
             return listings[parent].get(file.name)
 
-        def is_new(file: File, entry: Entry | None) -> bool:
+        def is_new(file: File, entry: FolderEntry | None) -> bool:
             if file.path in counted:
                 return False
             counted.add(file.path)

@@ -11,35 +11,35 @@ from typing import NamedTuple
 
 from ckptscope.errors import PathError
 from ckptscope.storage import files, paths
-from ckptscope.storage.archive_index import MAX_ARCHIVE_MEMBERS, Member, read_members, too_many_members
-from ckptscope.storage.entry import Entry, Version, removed, require_same
+from ckptscope.storage.archive_index import MAX_ARCHIVE_MEMBERS, ArchiveMember, read_members, too_many_members
+from ckptscope.storage.entry import FolderEntry, Version, removed, require_same
 
 _ARCHIVES_KEPT = 4
 
 
-_Folder = dict[str, "Member | _Folder"]
+_Folder = dict[str, "ArchiveMember | _Folder"]
 
 
 class _Archive(NamedTuple):
-    entry: Entry  # of the archive itself, which shows when it has changed
+    entry: FolderEntry  # of the archive itself, which shows when it has changed
     top: _Folder
 
-    def find(self, name: str) -> Member | _Folder | None:
-        found: Member | _Folder | None = self.top
+    def find(self, name: str) -> ArchiveMember | _Folder | None:
+        found: ArchiveMember | _Folder | None = self.top
         for step in filter(None, name.split("/")):
             found = found.get(step) if isinstance(found, dict) else None
         return found
 
-    def describe(self, found: Member | _Folder) -> Entry:
-        return Entry(0, True) if isinstance(found, dict) else self.entry._replace(size=found.size, inode=None)
+    def describe(self, found: ArchiveMember | _Folder) -> FolderEntry:
+        return FolderEntry(0, True) if isinstance(found, dict) else self.entry._replace(size=found.size, inode=None)
 
 
 _lock = threading.RLock()
 _archives: dict[tuple[str, str], _Archive] = {}
 
 
-def _index(scheme: str, path: str, entry: Entry) -> _Archive:
-    members = read_members(scheme, paths.redact(path), files.listed_file(path, entry).read, entry.size)
+def _index(scheme: str, path: str, entry: FolderEntry) -> _Archive:
+    members = read_members(scheme, files.listed_file(path, entry))
     top: _Folder = {}
     count = len(members)
     for name, member in members.items():
@@ -74,12 +74,12 @@ def _open(url: str, *, look_again: bool) -> tuple[_Archive, str]:
     return archive, posixpath.normpath("/" + inner.lstrip("/"))[1:]
 
 
-def stat(path: str) -> Entry | None:
+def stat(path: str) -> FolderEntry | None:
     archive, name = _open(path, look_again=True)
     return None if (found := archive.find(name)) is None else archive.describe(found)
 
 
-def listing(folder: str) -> dict[str, Entry]:
+def listing(folder: str) -> dict[str, FolderEntry]:
     archive, name = _open(folder, look_again=False)
     found = archive.find(name)
     return {inner: archive.describe(found[inner]) for inner in sorted(found)} if isinstance(found, dict) else {}
@@ -87,7 +87,7 @@ def listing(folder: str) -> dict[str, Entry]:
 
 def read(path: str, offset: int, length: int, version: Version | None = None) -> bytes:
     archive, name = _open(path, look_again=False)
-    if not isinstance(member := archive.find(name), Member):
+    if not isinstance(member := archive.find(name), ArchiveMember):
         raise removed(path)
     require_same(path, version, archive.entry.version)
     return member.read(offset, length)

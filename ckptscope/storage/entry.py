@@ -11,7 +11,7 @@ from ckptscope.storage import paths
 Version = tuple[int | None, str | int | float | None]
 
 
-class Entry(NamedTuple):
+class FolderEntry(NamedTuple):
     size: int
     is_folder: bool
     modified: float | None = None

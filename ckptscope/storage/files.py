@@ -9,14 +9,14 @@ from typing import NamedTuple, Protocol, cast
 
 from ckptscope.errors import AccessError, TruncatedError
 from ckptscope.storage import local, paths
-from ckptscope.storage.entry import Entry, Version, removed, require_same
+from ckptscope.storage.entry import FolderEntry, Version, removed, require_same
 
 CHUNK_BYTES = 4 << 20
 
 
 class _Backend(Protocol):
-    def stat(self, path: str) -> Entry | None: ...
-    def listing(self, folder: str) -> dict[str, Entry]: ...
+    def stat(self, path: str) -> FolderEntry | None: ...
+    def listing(self, folder: str) -> dict[str, FolderEntry]: ...
     def read(self, path: str, offset: int, length: int, version: Version | None) -> bytes: ...
 
 
@@ -34,12 +34,12 @@ def forget_remote() -> None:
             backend.forget()
 
 
-def stat(path: str) -> Entry | None:
+def stat(path: str) -> FolderEntry | None:
     """What is at `path`, or None."""
     return _backend(path).stat(path)
 
 
-def listing(folder: str) -> dict[str, Entry]:
+def listing(folder: str) -> dict[str, FolderEntry]:
     """The names in `folder`, sorted; none if there is no such folder."""
     return _backend(folder).listing(folder)
 
@@ -93,7 +93,7 @@ class File(NamedTuple):
             require_same(self.path, self.version, entry.version)
 
 
-def listed_file(path: str, entry: Entry) -> File:
+def listed_file(path: str, entry: FolderEntry) -> File:
     return File(path, entry.size, 0, entry.version)
 
 
@@ -110,7 +110,7 @@ def find_file(path: str) -> File | None:
 
 def files_under(folder: str) -> Iterator[File]:
     """Every file in `folder` and below. Links to folders are not followed, since they can loop."""
-    pending = [(folder, Entry(0, is_folder=True))]
+    pending = [(folder, FolderEntry(0, is_folder=True))]
     while pending:
         path, entry = pending.pop()
         if not entry.is_folder:

@@ -7,7 +7,7 @@ import os
 import stat as modes
 
 from ckptscope.errors import AccessError
-from ckptscope.storage.entry import Entry, Version, changed, removed
+from ckptscope.storage.entry import FolderEntry, Version, changed, removed
 
 # Windows answers EINVAL for a name with a question mark, as a V1 shard pattern has.
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP, errno.EINVAL)
@@ -21,7 +21,7 @@ def _refused(path: str, error: OSError) -> AccessError:
     return AccessError(path, (error.strerror or str(error)).lower())
 
 
-def _entry(path: str, is_link: bool) -> Entry | None:
+def _entry(path: str, is_link: bool) -> FolderEntry | None:
     try:
         status = os.stat(_plain(path))
     except ValueError:
@@ -30,20 +30,20 @@ def _entry(path: str, is_link: bool) -> Entry | None:
         if error.errno in _ABSENT:
             return None
         if is_link:
-            return Entry(0, False, None, is_link)  # a link into a locked folder must not hide its neighbours
+            return FolderEntry(0, False, None, is_link)  # a link into a locked folder must not hide its neighbours
         raise _refused(path, error) from error
     # A pipe or a device counts as empty, so that nothing ever blocks on it.
     is_file = modes.S_ISREG(status.st_mode)
     inode = (status.st_dev, status.st_ino) if is_file and (is_link or status.st_nlink > 1) else None
     size, is_folder = status.st_size if is_file else 0, modes.S_ISDIR(status.st_mode)
-    return Entry(size, is_folder, status.st_mtime, is_link, inode, (size, status.st_mtime_ns))
+    return FolderEntry(size, is_folder, status.st_mtime, is_link, inode, (size, status.st_mtime_ns))
 
 
-def stat(path: str) -> Entry | None:
+def stat(path: str) -> FolderEntry | None:
     return _entry(path, is_link=False)
 
 
-def listing(folder: str) -> dict[str, Entry]:
+def listing(folder: str) -> dict[str, FolderEntry]:
     try:
         with os.scandir(_plain(folder)) as items:
             names = sorted((item.name, item.is_symlink()) for item in items)

@@ -18,12 +18,12 @@ from fsspec.asyn import sync
 
 from ckptscope.errors import AccessError, ChangedError
 from ckptscope.storage import failures, paths
-from ckptscope.storage.entry import Entry, Version, require_same
+from ckptscope.storage.entry import FolderEntry, Version, require_same
 from ckptscope.storage.ranges import RecentRanges
 
 _BUCKET_SCHEMES = ("s3://", "s3a://", "gs://", "gcs://")
 _TIME_KEYS = ("LastModified", "mtime", "last_modified")
-_FOLDER = Entry(0, is_folder=True)
+_FOLDER = FolderEntry(0, is_folder=True)
 _SECONDS_BEFORE_NEW_LOGIN = 5
 
 # Without any handler, Python prints the traceback that gcsfs logs for each failed request.
@@ -76,16 +76,16 @@ def _asking(url: str) -> Iterator[tuple[Any, str]]:
         raise
 
 
-def _entry(info: dict[str, Any]) -> Entry:
+def _entry(info: dict[str, Any]) -> FolderEntry:
     if info["type"] == "directory":
         return _FOLDER
     stated = next((info[key] for key in _TIME_KEYS if info.get(key)), None)
     seconds = stated.timestamp() if isinstance(stated, datetime) else stated if isinstance(stated, float) else None
     size = int(info.get("size") or 0)
-    return Entry(size, False, seconds, version=(size, info.get("ETag") or info.get("generation") or seconds))
+    return FolderEntry(size, False, seconds, version=(size, info.get("ETag") or info.get("generation") or seconds))
 
 
-def stat(path: str) -> Entry | None:
+def stat(path: str) -> FolderEntry | None:
     _recent.forget()
     try:
         with _asking(path) as (system, inner):
@@ -102,14 +102,14 @@ def stat(path: str) -> Entry | None:
     return _FOLDER if not entry.size and not entry.is_folder and listing(path) else entry
 
 
-def listing(folder: str) -> dict[str, Entry]:
+def listing(folder: str) -> dict[str, FolderEntry]:
     _recent.forget()
     with _asking(folder) as (system, inner):
         try:
             found = system.ls(inner, detail=True)
         except (FileNotFoundError, NotADirectoryError):
             return {}
-    entries: dict[str, Entry] = {}
+    entries: dict[str, FolderEntry] = {}
     for info in found:
         home, _, name = info["name"].strip("/").rpartition("/")
         # A folder's own marker comes back too. Where an object and a folder share a name, the folder holds more.

@@ -17,7 +17,7 @@ from fsspec.asyn import sync
 
 from ckptscope.errors import LimitError
 from ckptscope.storage import failures, paths
-from ckptscope.storage.entry import Entry, Version, removed, require_same
+from ckptscope.storage.entry import FolderEntry, Version, removed, require_same
 from ckptscope.storage.ranges import BLOCK_BYTES, RecentRanges
 from ckptscope.storage.spool import Spool
 
@@ -131,7 +131,7 @@ def _keep(url: str, response: Any) -> Spool:
     return spool
 
 
-def _measure(url: str) -> Entry | None:
+def _measure(url: str) -> FolderEntry | None:
     # A signed link allows GET alone, and some servers answer any HEAD with "not found" or with a length of 0.
     with _request("HEAD", url) as response:
         size, mark = _version(response)
@@ -140,23 +140,23 @@ def _measure(url: str) -> Entry | None:
             if response.status in _GONE:
                 return None
             if response.status == 416:
-                return Entry(0, False)
+                return FolderEntry(0, False)
             _require_success(url, response)
             size, mark = _version(response)
     if size is None:
         size = _download(url).size
     is_page = size and response.content_type == "text/html" and b"<" in _fetch_once(url, 0, min(size, 512)).lstrip()[:4]
-    return Entry(size, is_folder=bool(is_page), version=(size, mark))
+    return FolderEntry(size, is_folder=bool(is_page), version=(size, mark))
 
 
-def stat(path: str) -> Entry | None:
+def stat(path: str) -> FolderEntry | None:
     """A page counts as a folder, since that is how a server answers a folder's address."""
     _recent.forget()
     _downloads.pop(path, None)
     return failures.retried(path, partial(_measure, path))
 
 
-def listing(folder: str) -> dict[str, Entry]:
+def listing(folder: str) -> dict[str, FolderEntry]:
     return {}
 
 

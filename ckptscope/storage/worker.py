@@ -17,7 +17,7 @@ class WorkerLostError(Exception):
     """The process died before it answered."""
 
 
-class Worker:
+class PickleWorker:
     """Runs `serve()` of a module, which reads from standard input and answers on standard output."""
 
     def __init__(self, module: str, *, shows_errors: bool = False, **environment: str) -> None:

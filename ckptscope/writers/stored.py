@@ -12,7 +12,6 @@ from ckptscope.findings import codes
 from ckptscope.formats import bundle
 from ckptscope.formats.crc import crc32c, crc_of_chunks, mask
 from ckptscope.formats.slices import resolve
-from ckptscope.formats.zip_archive import iter_member, read_members
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Finding
@@ -22,6 +21,7 @@ from ckptscope.readers.bundle import BundleSource
 from ckptscope.readers.sliced import volume
 from ckptscope.storage.files import File
 from ckptscope.storage.scanning import Peek, peeking, step_for
+from ckptscope.storage.zip_archive import iter_member, read_members
 from ckptscope.writers.meter import Meter
 
 

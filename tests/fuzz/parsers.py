@@ -4,10 +4,11 @@ import struct
 from contextlib import suppress
 
 from ckptscope.errors import CkptscopeError
-from ckptscope.formats import bundle, event_file, json_file, rename_map, state_file, v1, zip_archive
+from ckptscope.formats import bundle, event_file, json_file, rename_map, state_file, v1
 from ckptscope.model.location import Location
 from ckptscope.readers import registry
 from ckptscope.readers.opening import open_location
+from ckptscope.storage import zip_archive
 from ckptscope.storage.files import File
 from tests.fuzz.mutations import as_records, as_table, first_block
 from tests.support import FORMATS, SAMPLES

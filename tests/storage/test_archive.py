@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import ckptscope
 from ckptscope.errors import CkptscopeError
-from ckptscope.storage import archive_index
+from ckptscope.storage import zip_archive
 from ckptscope.storage.files import files_under, find_file, listing
 from tests.servers import EVERY_KIND, contents, failure_of, files_of, rerooted, serving, tar_of
 from tests.support import FORMATS
@@ -106,7 +106,7 @@ def test_members_that_lead_outside_are_not_there(tmp_path):
 
 @pytest.mark.parametrize("form", ["deflated.zip", "gz.tar"])
 def test_inflation_has_a_limit(tmp_path, monkeypatch, form):
-    monkeypatch.setattr(archive_index, "ANY_INFLATION_BYTES", 1000)
+    monkeypatch.setattr(zip_archive, "ANY_INFLATION_BYTES", 1000)
     (archive := tmp_path / form).write_bytes(packed(form, {"model.h5": bytes(4 << 20)}))
     assert failure_of(ckptscope.open, url_of(archive, "model.h5")).code == "over-limit"
 

@@ -41,6 +41,9 @@ def inspect(artifact: Artifact, folder: Folder | None) -> tuple[list[Cause], tup
     """The causes, and what was looked for."""
     if artifact.format.is_log:
         raise UnsupportedError(artifact.path, "is an event file, from which nothing is restored")
+    if artifact.format.is_port:
+        cause = f"is {artifact.format.description}, which TensorFlow does not restore; diff compares it with its source"
+        raise UnsupportedError(artifact.path, cause)
     saved = stored_variables(artifact)
     causes: list[Cause] = []
     checked: list[str] = []

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -11,12 +11,15 @@ from ckptscope.analyzers.info.loading import loading_calls
 from ckptscope.analyzers.optimizer import optimizer_name
 from ckptscope.analyzers.step import step_of
 from ckptscope.formats import protos
-from ckptscope.formats.dtypes import Shape, dtype_name, shape_of
+from ckptscope.formats.dtypes import dtype_name, shape_of
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Analysis
 from ckptscope.model.location import Kind
 from ckptscope.model.object_graph import OBJECT_GRAPH_KEY
+from ckptscope.model.port import SignatureTensor
+
+_STATISTICS = ("moving_mean", "moving_variance", "statistic")
 
 
 class FileInfo(NamedTuple):
@@ -26,17 +29,11 @@ class FileInfo(NamedTuple):
     state: str  # present, absent or damaged
 
 
-class Port(NamedTuple):
-    name: str
-    dtype: str
-    shape: Shape | None
-
-
 class Signature(NamedTuple):
     name: str
     tags: tuple[str, ...]
-    inputs: tuple[Port, ...]
-    outputs: tuple[Port, ...]
+    inputs: tuple[SignatureTensor, ...]
+    outputs: tuple[SignatureTensor, ...]
 
 
 @dataclass(frozen=True)
@@ -62,11 +59,14 @@ class Info:
     completeness: str
     load_path: str
     load_calls: tuple[str, ...]
+    state_parameters: int = 0  # the elements of moving statistics, which `graph` and Keras count as parameters too
 
 
-def _ports(stored: Mapping[str, protos.TensorInfo]) -> tuple[Port, ...]:
+def _specs(stored: Mapping[str, protos.TensorInfo]) -> tuple[SignatureTensor, ...]:
     return tuple(
-        Port(name, dtype_name(port.dtype), None if port.tensor_shape.unknown_rank else shape_of(port.tensor_shape))
+        SignatureTensor(
+            name, dtype_name(port.dtype), None if port.tensor_shape.unknown_rank else shape_of(port.tensor_shape)
+        )
         for name, port in sorted(stored.items())
     )
 
@@ -99,24 +99,41 @@ def _completeness(artifact: Artifact, missing: tuple[str, ...]) -> str:
     )
 
 
+def _writer(artifact: Artifact) -> Writer:
+    if not artifact.format.is_port:
+        return bound_writer(artifact)
+    producer = artifact.port and artifact.port.producer
+    return Writer(producer, evidence=("the file names its converter",)) if producer else Writer("an unknown program")
+
+
+def _signatures(artifact: Artifact) -> Iterator[Signature]:
+    for graph in artifact.graphs:
+        for name, signature in graph.signatures.items():
+            yield Signature(name, graph.tags, _specs(signature.inputs), _specs(signature.outputs))
+    if (port := artifact.port) and port.outputs:
+        yield Signature("main", (), port.inputs, port.outputs)
+
+
 def describe(artifact: Artifact) -> Analysis[Info]:
-    tensors, graph = artifact.tensors.values(), artifact.graph
-    step, writer = step_of(artifact), bound_writer(artifact)
+    tensors, graph, port = artifact.tensors.values(), artifact.graph, artifact.port
+    step, writer = step_of(artifact), _writer(artifact)
+    producer = port.producer if port else artifact.producer
     parameters = sum(tensor.elements for tensor in tensors if tensor.role == "weight")
+    statistics = sum(tensor.elements for tensor in tensors if tensor.purpose in _STATISTICS)
     missing = tuple(part.path for part in artifact.parts if part.state == "absent")
-    details = [
-        *(
-            [f"written by {writer.phrase}"]
-            if writer.oldest or writer.newest or writer.keras or artifact.producer
-            else []
-        ),
-        *([f"at step {step.value:,}"] if step else []),
-        *([f"with {wording.counted(parameters, 'parameter')}"] if parameters else []),
-    ]
+    phrases = [f"{artifact.path} is {_description(artifact)}"]
+    if writer.oldest or writer.newest or writer.keras or producer:
+        phrases.append(f"written by {writer.phrase}")
+    if step:
+        phrases.append(f"at step {step.value:,}")
+    if parameters:
+        # `graph` and Keras's summary count both.
+        counted = f" ({parameters + statistics:,} with the moving statistics)" if statistics else ""
+        phrases.append(f"with {wording.counted(parameters, 'parameter')}{counted}")
     info = Info(
-        ", ".join([f"{artifact.path} is {_description(artifact)}", *details]) + ".",
+        ", ".join(phrases) + ".",
         artifact.kind,
-        artifact.producer,
+        producer,
         writer,
         step.value if step else None,
         step.source if step else None,
@@ -124,19 +141,16 @@ def describe(artifact: Artifact) -> Analysis[Info]:
         parameters,
         optimizer_name(artifact),
         sum(tensor.nbytes for tensor in tensors if tensor.role == "optimizer"),
-        nodes=sum(1 for _ in graph.iter_nodes()) if graph else None,
+        nodes=sum(1 for _ in graph.iter_nodes()) if graph else len(port.ops) if port and port.ops else None,
         functions=len(graph.functions) if graph else None,
         tags=tuple(each.tags for each in artifact.graphs if each.tags),
-        signatures=tuple(
-            Signature(name, each.tags, _ports(signature.inputs), _ports(signature.outputs))
-            for each in artifact.graphs
-            for name, signature in each.signatures.items()
-        ),
+        signatures=tuple(_signatures(artifact)),
         files=tuple(FileInfo(part.path, part.size, part.holds, part.state) for part in artifact.parts),
         missing=missing,
         completeness=_completeness(artifact, missing),
         load_path=artifact.location.folder if artifact.format.is_saved_model else artifact.path,
         load_calls=tuple(loading_calls(artifact)),
+        state_parameters=statistics,
     )
     unchecked = [f"the values; {wording.command('verify', artifact.path)} reads them"] if tensors else []
     return Analysis(info, unchecked=tuple(unchecked))

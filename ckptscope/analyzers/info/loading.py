@@ -50,4 +50,6 @@ def loading_calls(artifact: Artifact) -> list[str]:
         if artifact.graphs[0].file.is_text:
             return [f"tf.import_graph_def(text_format.Parse(open({path}).read(), tf.compat.v1.GraphDef()), name='')"]
         return [f"tf.import_graph_def(tf.compat.v1.GraphDef.FromString(open({path}, 'rb').read()), name='')"]
+    if len(artifact.location.files) > 1 and artifact.path.endswith(".json"):
+        return []  # a list of shards has no one call
     return [held.load_call.format(path=path)] if held.load_call else []

@@ -13,7 +13,7 @@ _ASSIGN_OPS = ("Assign", "AssignVariableOp")
 _PASSING_OPS = frozenset({"Identity", "Cast", "Reshape", "Transpose"})
 
 
-class Constant(NamedTuple):
+class LargeConstant(NamedTuple):
     name: str
     dtype: str
     shape: Shape
@@ -32,7 +32,7 @@ def _initialised(graph: Graph) -> dict[str, str]:
     return found
 
 
-def large_constants(ledger: Ledger) -> list[Constant]:
+def large_constants(ledger: Ledger) -> list[LargeConstant]:
     sizes = {item.name: item.bytes for item in ledger.items if item.kind == "constant"}
     constants = []
     for graph in ledger.artifact.graphs if sizes else ():
@@ -40,5 +40,7 @@ def large_constants(ledger: Ledger) -> list[Constant]:
         for function, node in graph.iter_nodes():
             name = f"{function}/{node.name}" if function else node.name
             if name in sizes and (tensor := graph.constant(node)):
-                constants.append(Constant(name, tensor.dtype, tensor.shape, sizes.pop(name), initialised.get(name)))
+                constants.append(
+                    LargeConstant(name, tensor.dtype, tensor.shape, sizes.pop(name), initialised.get(name))
+                )
     return sorted(constants, key=lambda constant: -constant.bytes)

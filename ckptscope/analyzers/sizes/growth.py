@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ckptscope.analyzers.sizes.constants import Constant
+from ckptscope.analyzers.sizes.constants import LargeConstant
 from ckptscope.analyzers.sizes.ledger import Item, Ledger
 from ckptscope.analyzers.sizes.words import ROLE_WORDS, holders, share_of
 from ckptscope.formats.dtypes import Shape
@@ -15,7 +15,7 @@ from ckptscope.model import wording
 from ckptscope.model.role import Role
 
 
-class Change(NamedTuple):
+class SizeChange(NamedTuple):
     name: str
     label: str
     role: Role
@@ -34,19 +34,19 @@ class Dimension:
     is_vocabulary: bool  # it counts the rows of an embedding
 
 
-class Cause(NamedTuple):
+class GrowthCause(NamedTuple):
     text: str
     bytes_added: int
 
 
 class Growth(NamedTuple):
-    changes: list[Change]
+    changes: list[SizeChange]
     dimensions: list[Dimension]
-    causes: list[Cause]  # they add up to the whole difference
+    causes: list[GrowthCause]  # they add up to the whole difference
 
 
 class _Side:
-    def __init__(self, ledger: Ledger, constants: list[Constant]) -> None:
+    def __init__(self, ledger: Ledger, constants: list[LargeConstant]) -> None:
         self.tensors = ledger.artifact.tensors
         self.items = {(item.name, item.kind): item for item in ledger.items}
         self._constants = {constant.name: constant for constant in constants}
@@ -58,14 +58,14 @@ class _Side:
         return (described.dtype, described.shape) if described else (None, None)
 
 
-def _axes(change: Change) -> list[tuple[int, int]]:
+def _axes(change: SizeChange) -> list[tuple[int, int]]:
     old, new = change.old_shape, change.new_shape
     if old is None or new is None or len(old) != len(new):
         return []
     return [(a, b) for a, b in zip(old, new, strict=True) if a is not None and b is not None and a != b]
 
 
-def _apportion(change: Change) -> Counter[tuple[int, int]]:
+def _apportion(change: SizeChange) -> Counter[tuple[int, int]]:
     """Where several axes changed, each takes its part of the factor by which the tensor grew."""
     axes = _axes(change)
     weights = [abs(math.log((new + 0.5) / (old + 0.5))) or 1.0 for old, new in axes]
@@ -87,7 +87,9 @@ def _other_cause(old: Item | None, new: Item | None, old_dtype: str | None, new_
     return "new" if not old else "gone" if not new else "resized", ROLE_WORDS[item.role]
 
 
-def explain_growth(old: Ledger, old_constants: list[Constant], new: Ledger, new_constants: list[Constant]) -> Growth:
+def explain_growth(
+    old: Ledger, old_constants: list[LargeConstant], new: Ledger, new_constants: list[LargeConstant]
+) -> Growth:
     before, after = _Side(old, old_constants), _Side(new, new_constants)
     changes, causes = [], {}
     for key in {**after.items, **before.items}:
@@ -96,7 +98,7 @@ def explain_growth(old: Ledger, old_constants: list[Constant], new: Ledger, new_
         added = (now.full_bytes if now else 0) - (was.full_bytes if was else 0)
         if (item := now or was) and (added or (was and now and old_shape != new_shape)):
             label = (after if now else before).tensors[item.name].label if item.kind == "tensor" else item.name
-            changes.append(change := Change(item.name, label, item.role, added, old_shape, new_shape))
+            changes.append(change := SizeChange(item.name, label, item.role, added, old_shape, new_shape))
             causes[change] = _other_cause(was, now, old_dtype, new_dtype)
     changes.sort(key=lambda change: -abs(change.bytes_added))
     dimensions, explained = _dimensions(changes, after)
@@ -104,12 +106,14 @@ def explain_growth(old: Ledger, old_constants: list[Constant], new: Ledger, new_
     for change in changes:
         if change not in explained:
             rest[causes[change]].append(change)
-    found = [Cause(_dimension_text(dimension), dimension.bytes_added) for dimension in dimensions]
-    found += [Cause(_cause_text(*cause, group), sum(c.bytes_added for c in group)) for cause, group in rest.items()]
+    found = [GrowthCause(_dimension_text(dimension), dimension.bytes_added) for dimension in dimensions]
+    found += [
+        GrowthCause(_cause_text(*cause, group), sum(c.bytes_added for c in group)) for cause, group in rest.items()
+    ]
     return Growth(changes, dimensions, sorted(found, key=lambda cause: -abs(cause.bytes_added)))
 
 
-def _dimensions(changes: list[Change], after: _Side) -> tuple[list[Dimension], set[Change]]:
+def _dimensions(changes: list[SizeChange], after: _Side) -> tuple[list[Dimension], set[SizeChange]]:
     reshaped = [change for change in changes if _axes(change)]
     # A constant follows the model's dimensions. One that grew by itself is data, and a cause of its own.
     of_model = {axis for change in reshaped if change.role != "constant" for axis in _axes(change)}
@@ -137,7 +141,7 @@ def _dimension_text(dimension: Dimension) -> str:
     return f"{what} went {dimension.from_:,} → {dimension.to:,} in {where}"
 
 
-def _cause_text(event: str, subject: str, group: list[Change]) -> str:
+def _cause_text(event: str, subject: str, group: list[SizeChange]) -> str:
     if event == "other":
         return f"{subject} {'grew' if sum(change.bytes_added for change in group) > 0 else 'shrank'}"
     if "→" in event:
@@ -146,7 +150,7 @@ def _cause_text(event: str, subject: str, group: list[Change]) -> str:
     return f"{event} {subject} ({example})"
 
 
-def growth_summary(old_bytes: int, new_bytes: int, causes: list[Cause]) -> str:
+def growth_summary(old_bytes: int, new_bytes: int, causes: list[GrowthCause]) -> str:
     added = new_bytes - old_bytes
     if not added:
         return f"It is as large as the baseline, {wording.size(new_bytes)}."

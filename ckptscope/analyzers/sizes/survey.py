@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 from ckptscope.analyzers.optimizer import optimizer_name
-from ckptscope.analyzers.sizes.constants import Constant, large_constants
-from ckptscope.analyzers.sizes.growth import Cause, Change, Dimension, Growth, explain_growth, growth_summary
+from ckptscope.analyzers.sizes.constants import LargeConstant, large_constants
+from ckptscope.analyzers.sizes.growth import Dimension, Growth, GrowthCause, SizeChange, explain_growth, growth_summary
 from ckptscope.analyzers.sizes.ledger import Item, Ledger, Repeat, add_up
 from ckptscope.analyzers.sizes.nesting import Group, nest
 from ckptscope.analyzers.sizes.variables import Variable, fold_variables
@@ -55,14 +55,14 @@ class Sizes:
     roles: tuple[RoleSize, ...]
     items: tuple[Item, ...]
     variables: tuple[Variable, ...]
-    constants: tuple[Constant, ...]
+    constants: tuple[LargeConstant, ...]
     functions: tuple[Repeat, ...]
     repeated_nodes: tuple[Repeat, ...]
     groups: tuple[Group, ...]
     baseline: Baseline | None
-    changes: tuple[Change, ...]
+    changes: tuple[SizeChange, ...]
     dimensions: tuple[Dimension, ...]
-    causes: tuple[Cause, ...]
+    causes: tuple[GrowthCause, ...]
 
 
 def role_sizes(ledger: Ledger) -> tuple[RoleSize, ...]:

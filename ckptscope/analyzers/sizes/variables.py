@@ -6,7 +6,7 @@ import re
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from ckptscope.analyzers.sizes.constants import Constant
+from ckptscope.analyzers.sizes.constants import LargeConstant
 from ckptscope.analyzers.sizes.ledger import Ledger
 from ckptscope.formats.dtypes import Shape
 from ckptscope.model.role import TensorRole
@@ -72,7 +72,7 @@ def _followers(ledger: Ledger) -> tuple[list[Tensor], dict[str, dict[str, int]]]
     return leaders, following
 
 
-def fold_variables(ledger: Ledger, constants: list[Constant]) -> list[Variable]:
+def fold_variables(ledger: Ledger, constants: list[LargeConstant]) -> list[Variable]:
     leaders, following = _followers(ledger)
     initial: Counter[str] = Counter()
     for constant in constants:

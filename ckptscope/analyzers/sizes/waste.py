@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from ckptscope.analyzers.sizes.constants import Constant
+from ckptscope.analyzers.sizes.constants import LargeConstant
 from ckptscope.analyzers.sizes.ledger import Ledger
 from ckptscope.errors import DamagedError, LimitError
 from ckptscope.findings import codes
@@ -24,7 +24,7 @@ _NOTABLE_SHARE = 0.01
 _MANY_COPIES = 100
 
 
-def waste_findings(ledger: Ledger, constants: list[Constant]) -> Iterator[Finding]:
+def waste_findings(ledger: Ledger, constants: list[LargeConstant]) -> Iterator[Finding]:
     total = ledger.full_bytes
     yield from _optimizer_state(ledger, total)
     yield from _constants(ledger.artifact, constants, total)
@@ -51,7 +51,7 @@ def _optimizer_state(ledger: Ledger, total: int) -> Iterator[Finding]:
         )
 
 
-def _constants(artifact: Artifact, constants: list[Constant], total: int) -> Iterator[Finding]:
+def _constants(artifact: Artifact, constants: list[LargeConstant], total: int) -> Iterator[Finding]:
     least = max(_NOTABLE_BYTES, total * _NOTABLE_SHARE)
     initial = [constant for constant in constants if constant.initializes and constant.bytes >= _NOTABLE_BYTES]
     if (size := sum(constant.bytes for constant in initial)) >= least:

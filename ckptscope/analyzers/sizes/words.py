@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ckptscope.analyzers.sizes.constants import Constant
+from ckptscope.analyzers.sizes.constants import LargeConstant
 from ckptscope.analyzers.sizes.variables import Variable
 from ckptscope.model import wording
 from ckptscope.model.role import Role
@@ -35,7 +35,7 @@ def share_of(part: int, whole: int) -> str:
 
 
 def explanation(
-    variables: list[Variable], constants: list[Constant], optimizer: str | None, total: int
+    variables: list[Variable], constants: list[LargeConstant], optimizer: str | None, total: int
 ) -> Iterator[str]:
     yield from _vocabulary(variables, total)
     trained = [variable for variable in variables if variable.slot_bytes and variable.own_bytes]

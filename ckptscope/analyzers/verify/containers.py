@@ -9,14 +9,16 @@ from ckptscope.analyzers.verify import bits, zeros
 from ckptscope.analyzers.verify.faults import WHOLE_FILE, Fault, Hit
 from ckptscope.errors import DamagedError
 from ckptscope.findings import codes
-from ckptscope.formats import crc_algebra, hdf5, json_file, line_endings, zip_archive
+from ckptscope.formats import crc_algebra, hdf5, json_file, line_endings
 from ckptscope.formats.dtypes import is_float
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.part import Part
 from ckptscope.model.role import TensorRole
 from ckptscope.readers.keras_h5 import Hdf5Source
-from ckptscope.readers.keras_zip import surviving_members, weights_member
+from ckptscope.readers.keras_zip import weights_member
+from ckptscope.storage import zip_archive
 from ckptscope.storage.files import File
+from ckptscope.storage.zip_archive import surviving_members
 
 _DISK_SECTOR = 512
 

@@ -1,12 +1,13 @@
 from __future__ import annotations
 
-from ckptscope.analyzers.info.describe import FileInfo, Info, Port
+from ckptscope.analyzers.info.describe import FileInfo, Info
+from ckptscope.model.port import SignatureTensor
 from ckptscope.model.wording import counted, listed, shape_text, size
 from ckptscope.render.text.page import Page
 from ckptscope.storage import paths
 
 
-def _ports(page: Page, ports: tuple[Port, ...]) -> str:
+def _ports(page: Page, ports: tuple[SignatureTensor, ...]) -> str:
     described = [f"{port.name} {port.dtype}[{shape_text(port.shape)}]" for port in ports]
     return listed(described, len(ports) if page.everything else 3) or "nothing"
 
@@ -19,7 +20,8 @@ def draw(page: Page, result: Info) -> None:
         "step": result.step is not None and f"{result.step:,}, from {result.step_source}",
         "optimizer": (result.optimizer or result.optimizer_bytes)
         and f"{result.optimizer or 'of an unknown class'}, {state}",
-        "graph": result.nodes and f"{counted(result.nodes, 'node')}, {counted(result.functions or 0, 'function')}",
+        "graph": result.nodes
+        and counted(result.nodes, "node") + (f", {counted(result.functions, 'function')}" if result.functions else ""),
         "tags": "; ".join(", ".join(tags) for tags in result.tags),
     }
     page.table([], [(name, str(fact)) for name, fact in facts.items() if fact], list)
@@ -36,12 +38,13 @@ def draw(page: Page, result: Info) -> None:
         return [
             name,
             "missing" if file.state == "absent" else size(file.bytes),
-            ("damaged: " * (file.state == "damaged")) + file.holds,
+            f"damaged: {file.holds}" if file.state == "damaged" else file.holds,
         ]
 
     page.table(["file", "size", "holds"], result.files, cells, align="<><", most=8)
     page.gap()
     page.text(result.completeness)
-    page.heading("To load it:")
+    if result.load_calls:
+        page.heading("To load it:")
     for call in result.load_calls:
         page.code(call)

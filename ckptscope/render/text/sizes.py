@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ckptscope.analyzers.sizes.growth import Change
+from ckptscope.analyzers.sizes.growth import SizeChange
 from ckptscope.analyzers.sizes.nesting import Group
 from ckptscope.analyzers.sizes.survey import Sizes
 from ckptscope.analyzers.sizes.variables import Variable
@@ -99,7 +99,7 @@ def _signed(count: int) -> str:
 
 
 def _draw_growth(page: Page, result: Sizes) -> None:
-    def cells(change: Change) -> list[str]:
+    def cells(change: SizeChange) -> list[str]:
         shapes = [shape_text(shape) for shape in (change.old_shape, change.new_shape) if shape is not None]
         return [change.label, change.role, " → ".join(dict.fromkeys(shapes)), _signed(change.bytes_added)]
 

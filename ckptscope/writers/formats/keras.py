@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from ckptscope.formats import json_file
-from ckptscope.formats.zip_archive import iter_member
 from ckptscope.model.output_names import split_ending
 from ckptscope.readers.keras_h5 import Hdf5Source
-from ckptscope.readers.keras_zip import WEIGHTS, surviving_members, weights_member
+from ckptscope.readers.keras_zip import WEIGHTS, weights_member
 from ckptscope.storage import paths
 from ckptscope.storage.files import File
+from ckptscope.storage.zip_archive import iter_member, surviving_members
 from ckptscope.writers.contents import Contents
 from ckptscope.writers.formats.hdf5 import write_hdf5
 from ckptscope.writers.formats.zip_archive import write_members

@@ -12,12 +12,12 @@ from ckptscope.analyzers.scan_result import Scan, ScanChecks
 from ckptscope.errors import UnsupportedError
 from ckptscope.findings import codes
 from ckptscope.fleet.dispatch import Workers, batches, dispatch
-from ckptscope.fleet.examine import Job, Outcome, Plan
+from ckptscope.fleet.examine import Job, ScanOutcome, ScanPlan
 from ckptscope.fleet.folding import Folding
 from ckptscope.fleet.inventory import Inventory
 from ckptscope.fleet.journal import Journal
 from ckptscope.fleet.processes import Processes, ThisProcess
-from ckptscope.fleet.tally import Tally
+from ckptscope.fleet.totals import ScanTotals
 from ckptscope.model.finding import Analysis
 from ckptscope.model.format import Format
 from ckptscope.model.progress import Progress
@@ -32,9 +32,9 @@ from ckptscope.storage.files import find_file
 _JOBS_AHEAD, _STRIDE = 1000, 8
 
 
-def survey(
+def run_scan(
     root: str,
-    plan: Plan,
+    plan: ScanPlan,
     *,
     exclude: Sequence[str],
     depth: int | None,
@@ -48,18 +48,18 @@ def survey(
     checks = ScanChecks(plan.verify, plan.audit, str(plan.target.tensorflow) if plan.target else None)
     inside = _inside(root)
     visits = walk(inside, exclude, without=[*outputs, *filter(None, [resume])])
-    folding, tally = Folding(), Tally()
+    folding, totals = Folding(), ScanTotals()
     inventory = Inventory(inside, depth, folding)
     total: int | None = None
 
-    def finish(job: Job, outcome: Outcome) -> None:
+    def finish(job: Job, outcome: ScanOutcome) -> None:
         if not any(finding.code == codes.REMOVED_WHILE_READ for finding in outcome.findings):
-            tally.add(job, outcome)
+            totals.add(job, outcome)
         for finding in outcome.findings:
             folding.add(job.location.path, finding)
         for gap in outcome.unchecked:
-            folding.add_gap(job.location.path, gap)
-        progress(len(tally), total)
+            folding.add_gap(job.location.path, gap, is_of_check=True)
+        progress(len(totals), total)
 
     def found(journal: Journal | None) -> Iterator[Job]:
         nonlocal total
@@ -89,8 +89,8 @@ def survey(
             if journal:
                 journal.record(job, outcome)
             finish(job, outcome)
-    unread = [] if plan.verify or not len(tally) else ["the values and their checksums; --verify reads them"]
-    return Analysis(tally.result(root, checks, inventory), tuple(folding.findings()), (*unread, *folding.gaps()))
+    unread = [] if plan.verify or not len(totals) else ["the values and their checksums; --verify reads them"]
+    return Analysis(totals.result(root, checks, inventory), tuple(folding.findings()), (*unread, *folding.gaps()))
 
 
 def _cores() -> int:

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from ckptscope.analyzers.audit.alone import VALUES_UNREAD
 from ckptscope.analyzers.audit.checks.folder import STATE_CODES
-from ckptscope.analyzers.audit.whole import audit_artifact
+from ckptscope.analyzers.audit.combined import audit_artifact
+from ckptscope.analyzers.audit.single_artifact import VALUES_UNREAD
 from ckptscope.analyzers.compat.target import Target
 from ckptscope.analyzers.compat.verdicts import check_compatibility
 from ckptscope.analyzers.history.folder import TrainingFolder, find_training
@@ -17,7 +17,6 @@ from ckptscope.analyzers.info.describe import describe
 from ckptscope.analyzers.listing import list_tensors
 from ckptscope.analyzers.sizes.survey import measure
 from ckptscope.analyzers.verify import verify_artifact, verify_location
-from ckptscope.api.result import Report, make_report
 from ckptscope.errors import AccessError, CkptscopeError, DamagedError, PathError, UsageError
 from ckptscope.findings import codes
 from ckptscope.model.artifact import Artifact
@@ -30,7 +29,7 @@ from ckptscope.storage.files import stat
 
 
 @dataclass
-class Subject:
+class OverviewSubject:
     location: Location | None  # None in a folder of logs alone
     training: TrainingFolder | None
     baseline: Location | None
@@ -44,9 +43,15 @@ class Subject:
         return found + (self.training.file_paths if self.training else [])
 
 
+class CommandAnswer(NamedTuple):
+    command: str
+    path: str
+    analysis: Analysis[Any]
+
+
 class Overview(NamedTuple):
     path: str
-    reports: list[Report[Any]]
+    answers: list[CommandAnswer]
     unchecked: list[str]
 
 
@@ -55,16 +60,16 @@ def _is_folder(path: str) -> bool:
     return entry is not None and entry.is_folder
 
 
-def _from_training(path: str, error: PathError) -> Subject:
+def _from_training(path: str, error: PathError) -> OverviewSubject:
     """A run's folder with its checkpoints in a subfolder, or as Keras files: the newest stands for it."""
     training = find_training(path) if _is_folder(path) else None
     if training is None or len(training.series) > 1 or not (training.series or training.runs):
         raise error
     saves = next(iter(training.series.values()), [])
-    return Subject(saves[-1] if saves else None, training, None)
+    return OverviewSubject(saves[-1] if saves else None, training, None)
 
 
-def find_subject(path: str, baseline: str | None) -> Subject:
+def find_subject(path: str, baseline: str | None) -> OverviewSubject:
     try:
         location = locate(path)
     except PathError as error:
@@ -74,7 +79,7 @@ def find_subject(path: str, baseline: str | None) -> Subject:
         held = location.format
         is_in_run = held.is_checkpoint or held.is_log or (_is_folder(path) and not held.is_folder)
         training = find_training(path) if is_in_run else None
-        subject = Subject(None if held.is_log else location, training, None)
+        subject = OverviewSubject(None if held.is_log else location, training, None)
     if baseline is not None and subject.location is None:
         raise UsageError(path, "holds no checkpoint or model to compare with the baseline")
     subject.baseline = None if baseline is None else locate(baseline)
@@ -86,7 +91,9 @@ def _audit(artifact: Artifact, quick: bool) -> Analysis[Any]:
     return replace(analysis, unchecked=tuple(gap for gap in analysis.unchecked if quick or gap != VALUES_UNREAD))
 
 
-def _about(artifact: Artifact, subject: Subject, target: Target, quick: bool, progress: Progress) -> list[Report[Any]]:
+def _about(
+    artifact: Artifact, subject: OverviewSubject, target: Target, quick: bool, progress: Progress
+) -> list[CommandAnswer]:
     old = open_location(subject.baseline) if subject.baseline else None
     # What the readers found is told once: by verify, which knows its real cause, or else by info.
     jobs: dict[str, Callable[[], Analysis[Any]]] = {
@@ -100,46 +107,48 @@ def _about(artifact: Artifact, subject: Subject, target: Target, quick: bool, pr
     if quick:
         del jobs["verify"]
         subject.unchecked.append("the checksums and the numbers (--quick)")
-    if artifact.format.is_graph_only or not artifact.is_whole:
+    if artifact.format.is_graph_only or artifact.format.is_port or not artifact.is_whole:
         del jobs["audit"]
+    if artifact.format.is_port:
+        del jobs["compat"]
     if old and not old.is_whole:
         subject.unchecked.append(f"the baseline in full: {next(part.error for part in old.parts if part.error)}")
-    reports = {}
+    analyses = {}
     for command, job in jobs.items():
         try:
-            reports[command] = make_report(command, artifact.path, job())
+            analyses[command] = job()
         except (AccessError, UsageError):
             raise
         except CkptscopeError as error:
             subject.unchecked.append(f"{command}: {error}")
     # The audit weighs the state file's problems anew.
-    weighed = {f.code for f in reports["audit"].findings if f.code in STATE_CODES} if "audit" in reports else set()
-    return [
-        one if command == "audit" else replace(one, findings=tuple(f for f in one.findings if f.code not in weighed))
-        for command, one in reports.items()
-    ]
+    weighed = {f.code for f in analyses["audit"].findings if f.code in STATE_CODES} if "audit" in analyses else set()
+    for command in analyses.keys() - {"audit"}:
+        kept = tuple(finding for finding in analyses[command].findings if finding.code not in weighed)
+        analyses[command] = replace(analyses[command], findings=kept)
+    return [CommandAnswer(command, artifact.path, analysis) for command, analysis in analyses.items()]
 
 
-def _history(training: TrainingFolder, own: Location | None, quick: bool, progress: Progress) -> Report[Any]:
-    """The other reports have read the artifact's own values, and told its damage."""
+def _history(training: TrainingFolder, own: Location | None, quick: bool, progress: Progress) -> CommandAnswer:
+    """The other commands have read the artifact's own values, and told its damage."""
     is_alone = sum(map(len, training.series.values())) == 1
     history = tell_history(training, (), quick or is_alone, progress)
     told = (codes.UNREADABLE_CHECKPOINT, (own.path,) if own else ())
     findings = tuple(finding for finding in history.findings if (finding.code, finding.subjects) != told)
     unchecked = tuple(training.unchecked) if is_alone else history.unchecked
-    return make_report("history", training.path, Analysis(history.result, findings, unchecked))
+    return CommandAnswer("history", training.path, Analysis(history.result, findings, unchecked))
 
 
-def overview_of(subject: Subject, target_tf: str | None, quick: bool, progress: Progress) -> Overview:
-    target, reports = Target.parse(target_tf), []
+def overview_of(subject: OverviewSubject, target_tf: str | None, quick: bool, progress: Progress) -> Overview:
+    target, answers = Target.parse(target_tf), []
     if location := subject.location:
         try:
             artifact = open_location(location)
         except DamagedError:
-            reports.append(make_report("verify", location.path, verify_location(location, progress=progress)))
+            answers.append(CommandAnswer("verify", location.path, verify_location(location, progress=progress)))
             subject.unchecked.append("everything but the damage, since the artifact does not open")
         else:
-            reports += _about(artifact, subject, target, quick, progress)
+            answers += _about(artifact, subject, target, quick, progress)
     if (training := subject.training) and training.files:
-        reports.append(_history(training, location, quick, progress))
-    return Overview(reports[0].path, reports, subject.unchecked)
+        answers.append(_history(training, location, quick, progress))
+    return Overview(answers[0].path, answers, subject.unchecked)

@@ -18,7 +18,7 @@ from ckptscope.analyzers.scan_result import (
     ScanRole,
     Total,
 )
-from ckptscope.fleet.examine import Job, Outcome
+from ckptscope.fleet.examine import Job, ScanOutcome
 from ckptscope.fleet.inventory import Inventory
 from ckptscope.model import wording
 
@@ -27,7 +27,7 @@ _SOUND = ("intact", "whole")
 _Member = tuple[int, int, bool]
 
 
-class Tally:
+class ScanTotals:
     def __init__(self) -> None:
         self._rows: list[ScannedArtifact] = []
         self._series: dict[tuple[str, str], list[_Member]] = defaultdict(list)
@@ -36,7 +36,7 @@ class Tally:
     def __len__(self) -> int:
         return len(self._rows)
 
-    def add(self, job: Job, outcome: Outcome) -> None:
+    def add(self, job: Job, outcome: ScanOutcome) -> None:
         location, size = job.location, job.bytes
         series, step = location.series if location.format.is_checkpoint else ("", None)
         if step is not None:
@@ -60,7 +60,7 @@ class Tally:
             compat=outcome.compat,
             superseded=False,
             reclaimable_bytes=known.get("optimizer", 0) if outcome.health in _SOUND and not job.is_shared else 0,
-            codes=tuple(dict.fromkeys(sys.intern(finding.code) for finding in outcome.findings)),
+            codes=tuple(dict.fromkeys(sys.intern(str(finding.code)) for finding in outcome.findings)),
             errors=tuple(finding.message for finding in outcome.findings if finding.severity == "error"),
         )
         self._rows.append(row)
