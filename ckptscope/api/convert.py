@@ -73,5 +73,5 @@ def convert(
             python=chosen_python(python, live_tf, live),
             timeout=timeout,
         )
-    analysis = convert_keras(artifact, target, None if dry_run else destination, progress, compare)
+    analysis = convert_keras(artifact, target, destination, progress, compare, dry_run)
     return make_report("convert", artifact.path, analysis)

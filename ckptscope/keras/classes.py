@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from ckptscope.keras.description import Layer, Model
+from ckptscope.keras.description import OPERATOR_LAYERS, Layer, Model
 from ckptscope.releases import KERAS_3, Release, all_kerases
 
 _RANKS = ("1D", "2D", "3D")
@@ -20,16 +20,16 @@ _ALIASES = {
     **{f"{old}Convolution{rank}": f"Conv{rank}" for old in ("", "Atrous") for rank in _RANKS},
 }
 _BEFORE_TF_KERAS = {"Merge", "Highway", "MaxoutDense", "SReLU", "ParametricSoftplus", "TimeDistributedDense"}
-OPERATOR_LAYERS = {
-    "TFOpLambda",
-    "SlicingOpLambda",
-    "TensorFlowOpLayer",
-    "InstanceMethod",
-    "InstanceProperty",
-    "ClassMethod",
-}
 # They carry what `add_loss` and `add_metric` were given.
 SIDE_LAYERS = {"AddLoss", "AddMetric"}
+MERGE_MODES = {
+    "sum": "Add",
+    "mul": "Multiply",
+    "ave": "Average",
+    "max": "Maximum",
+    "concat": "Concatenate",
+    "dot": "Dot",
+}
 CUDNN_LAYERS = {"CuDNNLSTM": "LSTM", "CuDNNGRU": "GRU"}
 RECURRENT_LAYERS = {"LSTM", "GRU", "SimpleRNN", "RNN", *CUDNN_LAYERS, *(f"ConvLSTM{rank}" for rank in _RANKS)}
 LOOKUP_LAYERS = {"StringLookup", "IntegerLookup", "TextVectorization"}

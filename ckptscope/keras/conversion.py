@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 from ckptscope.errors import UnsupportedError, UsageError
 from ckptscope.formats.dtypes import Shape
@@ -27,6 +28,10 @@ class KerasTarget:
     is_hdf5: bool = False
     replacements: Mapping[str, str] = field(default_factory=dict)  # a class of the user's own, by layer
     input_shape: Shape | None = None  # for a Sequential that stores none
+
+    @property
+    def form(self) -> Literal["keras3", "keras2"]:
+        return "keras3" if self.keras.release >= KERAS_3 else "keras2"
 
 
 @dataclass

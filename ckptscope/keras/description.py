@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 Generation = Literal[1, 2, 3]
 INPUT_LAYER = "InputLayer"
+RAGGED_OPERATORS = frozenset({"InstanceMethod", "InstanceProperty", "ClassMethod"})
+OPERATOR_LAYERS = RAGGED_OPERATORS | {"TFOpLambda", "SlicingOpLambda", "TensorFlowOpLayer"}
 LAYER_ARGUMENTS = ("layer", "backward_layer", "cell", "cells", "activation", "recurrent_activation")
 
 
@@ -77,6 +79,11 @@ class Layer(Component):
         return (self.module or "").startswith(("keras.src.ops", "keras.ops"))
 
     @property
+    def is_operator(self) -> bool:
+        """A Lambda, or what Keras makes of a function that is applied to its tensors."""
+        return self.is_operation or (not self.is_custom and (self.kind == "Lambda" or self.kind in OPERATOR_LAYERS))
+
+    @property
     def is_trainable(self) -> bool:
         return self.arguments.get("trainable") is not False
 
@@ -85,6 +92,11 @@ class Layer(Component):
         stored = self.arguments.get("input_dtype") or self.arguments.get("dtype")
         name = stored.arguments.get("name") if isinstance(stored, Component) else stored
         return name if isinstance(name, str) else None
+
+    @property
+    def is_quantised(self) -> bool:
+        stored = self.arguments.get("dtype")
+        return "mode" in stored.arguments if isinstance(stored, Component) else "_from_" in str(stored)
 
     @property
     def dtype(self) -> str:

@@ -10,7 +10,7 @@ from ckptscope.formats.dtypes import Shape
 from ckptscope.graphs import shapes
 from ckptscope.graphs.shapes import Size, product
 from ckptscope.graphs.tracing.rules.products import einsum_sizes
-from ckptscope.keras.classes import present_kind
+from ckptscope.keras.classes import MERGE_MODES, present_kind
 from ckptscope.keras.description import Layer
 from ckptscope.keras.variables import GATES, per_axis
 from ckptscope.model.keras import Config
@@ -95,6 +95,14 @@ def _combine(kind: str, config: Config, inputs: list[Shape]) -> Outcome:
     rank = max(map(len, inputs))  # Keras inserts the missing axes after the batch
     shape = reduce(shapes.broadcast, ((one[0], *[1] * (rank - len(one)), *one[1:]) for one in inputs))
     return Outcome([shape], product([max(len(inputs) - 1, 1), *shape]))
+
+
+@_rule("Merge")
+def _merge(kind: str, config: Config, inputs: list[Shape]) -> Outcome:
+    """Keras 1's one layer for all ways of joining."""
+    if (joining := MERGE_MODES.get(str(config.get("mode")))) is None:
+        raise shapes.UnknownError
+    return _RULES[joining](joining, {"axis": config.get("concat_axis", -1), "axes": config.get("dot_axes")}, inputs)
 
 
 @_rule("TFOpLambda")

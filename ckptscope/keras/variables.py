@@ -23,11 +23,11 @@ class Variable(NamedTuple):
 
 
 def variables_of(layer: Layer, input_shape: Shape | None = None) -> list[Variable] | None:
-    """Its own, without those of its `children`. None for a class of the user's own."""
-    if layer.is_custom:
-        return None
+    """Its own, without those of its `children`. None for a class of the user's own, or a quantised layer."""
     if isinstance(layer, Model):
         return []
+    if layer.is_custom or layer.is_quantised:
+        return None
     if layer.generation == 1 or layer.kind in ("Highway", "MaxoutDense", "TimeDistributedDense"):
         return [Variable(name, None, not name.startswith("running")) for name in _keras_1_names(layer)]
     try:

@@ -6,8 +6,18 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from ckptscope.keras.classes import OPERATOR_LAYERS
-from ckptscope.keras.description import INPUT_LAYER, Call, Component, Constant, Layer, Link, Model, Training, map_leaves
+from ckptscope.keras.description import (
+    INPUT_LAYER,
+    OPERATOR_LAYERS,
+    Call,
+    Component,
+    Constant,
+    Layer,
+    Link,
+    Model,
+    Training,
+    map_leaves,
+)
 from ckptscope.keras.ordering import layers_by_depth
 from ckptscope.model.keras import Config
 from ckptscope.releases import KERAS_3, Keras, Release

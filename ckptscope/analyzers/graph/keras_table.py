@@ -6,49 +6,51 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ckptscope.analyzers.graph import findings, keras_config, shapes, totals
-from ckptscope.analyzers.graph.interface import no_such
+from ckptscope.analyzers.graph import findings, totals
 from ckptscope.analyzers.graph.keras_trace import KerasTrace, TracedLayer
 from ckptscope.analyzers.graph.request import Request
 from ckptscope.analyzers.graph.result import Endpoint, FedNode, Feed, GraphMeasure, InputsOf, Layer, NodeCost, ScopeCost
 from ckptscope.analyzers.graph.stored import Store
 from ckptscope.analyzers.graph.summary import measure_summary
 from ckptscope.errors import UsageError
+from ckptscope.graphs import shapes
+from ckptscope.graphs.interface import no_such
+from ckptscope.keras import description
+from ckptscope.keras.attaching import attach_weights
+from ckptscope.keras.description import Model
+from ckptscope.keras.reading import read_model
+from ckptscope.keras.variables import per_axis
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Analysis
-from ckptscope.model.keras import Config, KerasModel, child_layers, settings
+from ckptscope.model.keras import KerasModel
 from ckptscope.model.tensor import Tensor
+from ckptscope.model.traversal import reachable
 from ckptscope.model.wording import listed
 
 _Weights = dict[str, list[Tensor]]
 
 
-def _groups(model: Config, group: str, prefix: str) -> Iterator[tuple[str, str]]:
-    """The HDF5 group and the name of each layer of a `.keras` file."""
-    layers = child_layers(model)
-    for layer, own in zip(layers, keras_config.positional_groups(layers), strict=True):
-        name = prefix + keras_config.layer_name(layer)
-        yield f"{group}layers/{own}", name
-        yield from _groups(layer, f"{group}layers/{own}/", name + "/")
+def _owners(model: Model, prefix: str = "") -> Iterator[tuple[str, str]]:
+    """The name of each attached tensor, and that of its row in the table."""
+    for layer in model.layers:
+        if isinstance(layer, Model):
+            yield from _owners(layer, f"{prefix}{layer.name}/")
+            continue
+        for inner in layer.walk():
+            for weight in inner.weights.values():
+                yield from ((tensor.name, prefix + layer.name) for tensor in weight.sources)
 
 
-def _weights(artifact: Artifact, keras: KerasModel, config: Config) -> _Weights:
-    """By layer. Those of a nested model that name none of its layers stay with the model."""
+def _weights(artifact: Artifact, keras: KerasModel, model: description.Layer) -> _Weights:
+    """By layer. Those that fit no layer of the config go by their place in the file."""
     owned: _Weights = defaultdict(list)
-    groups = dict(_groups(config, "", ""))
-    names = set(groups.values())
+    attach_weights(model, artifact)
+    owners = dict(reversed(list(_owners(model)))) if isinstance(model, Model) else {}
     for saved in keras.layers:
+        place = saved.name if keras.layout == "named" else saved.group or "(model)"
         for tensor in (artifact.tensors[name] for name in saved.weights if name in artifact.tensors):
-            if keras.layout == "named":
-                owner = saved.name
-                for part in tensor.name.removeprefix(saved.group).split("/"):
-                    owner += f"/{part}" if f"{owner}/{part}" in names else ""
-            else:
-                parts = saved.group.replace("_layer_checkpoint_dependencies", "layers").replace("\\", "/").split("/")
-                paths = ("/".join(parts[:end]) for end in range(len(parts), 0, -1))
-                owner = next((groups[path] for path in paths if path in groups), saved.group or "(model)")
             if tensor.role != "optimizer" and tensor.purpose not in ("metric", "rng", "average"):
-                owned[owner].append(tensor)
+                owned[owners.get(tensor.name, place)].append(tensor)
     return owned
 
 
@@ -57,7 +59,7 @@ def _fits_weights(trace: KerasTrace, weights: _Weights) -> bool:
     fits = [
         flow.shape[-1:] == weights[name][0].shape[:1]
         for name, layer in trace.layers.items()
-        if layer.config.get("class_name") == "Dense" and weights.get(name)
+        if layer.layer.kind == "Dense" and weights.get(name)
         for flow in layer.inputs.values()
         if flow.shape
     ]
@@ -72,12 +74,8 @@ def _find(trace: KerasTrace, name: str, path: str) -> TracedLayer:
 
 
 def _ancestors(trace: KerasTrace, ends: list[TracedLayer]) -> set[str]:
-    found, pending = {layer.name for layer in ends}, list(ends)
-    while pending:
-        fresh = set(pending.pop().inputs) - found
-        found |= fresh
-        pending += [trace.layers[name] for name in fresh if name in trace.layers]
-    return found
+    names = [layer.name for layer in ends]
+    return set(reachable(names, lambda name: trace.layers[name].inputs if name in trace.layers else ()))
 
 
 def _inputs_of(trace: KerasTrace, focus: TracedLayer, depth: int, weights: _Weights, store: Store) -> InputsOf:
@@ -87,7 +85,7 @@ def _inputs_of(trace: KerasTrace, focus: TracedLayer, depth: int, weights: _Weig
         for layer in level:
             for name, flow in layer.inputs.items():
                 source = trace.layers.get(name)
-                op = str(source.config.get("class_name")) if source else "InputLayer"
+                op = source.layer.kind if source else "InputLayer"
                 kind = "computed" if source else "input"
                 feeds.append(Feed(distance, layer.name, "input", name, op, kind, flow.dtype, flow.shape, None))  # type: ignore[arg-type]
                 if source and name not in seen:
@@ -111,11 +109,10 @@ def _inputs_of(trace: KerasTrace, focus: TracedLayer, depth: int, weights: _Weig
         level = earlier
     plain = {
         key: tuple(value) if isinstance(value, list) else value
-        for key, value in settings(focus.config).items()
-        if key != "name"
-        and all(isinstance(v, int | float | str) for v in (value if isinstance(value, list) else [value]))
+        for key, value in focus.layer.arguments.items()
+        if key != "name" and all(isinstance(one, int | float | str) for one in per_axis(value, 1))
     }
-    return InputsOf(focus.name, (FedNode(focus.name, str(focus.config.get("class_name")), None, plain),), tuple(feeds))
+    return InputsOf(focus.name, (FedNode(focus.name, focus.layer.kind, None, plain),), tuple(feeds))
 
 
 def measure_keras(artifact: Artifact, request: Request) -> Analysis[GraphMeasure]:
@@ -123,16 +120,19 @@ def measure_keras(artifact: Artifact, request: Request) -> Analysis[GraphMeasure
     assert keras is not None
     if request.signature or request.tags:
         raise UsageError(path, "is a Keras file, which has no signatures and no tags")
-    config = keras.config or {}
-    weights = _weights(artifact, keras, config)
-    trace = KerasTrace(config, request, path)
-    if any(layer.config.get("class_name") == "Lambda" and layer.shape is None for layer in trace.layers.values()):
-        hopeful = KerasTrace(config, request, path, guess_lambdas=True)
+
+    def described() -> description.Layer:
+        return read_model(keras, path) or description.Layer("")
+
+    weights = _weights(artifact, keras, model := described())
+    trace = KerasTrace(model, request, path)
+    if any(layer.layer.kind == "Lambda" and layer.shape is None for layer in trace.layers.values()):
+        hopeful = KerasTrace(described(), request, path, guess_lambdas=True)
         trace = hopeful if _fits_weights(hopeful, weights) else trace
     for name in request.shapes.keys() - {one.name for one in trace.inputs}:
         raise no_such(path, "input", name, (one.name for one in trace.inputs))
     ends = [_find(trace, name, path) for name in request.outputs]
-    outputs = [(end.name, keras_config.dtype_of(end.config), end.shape) for end in ends]
+    outputs = [(end.name, end.layer.dtype, end.shape) for end in ends]
     outputs = outputs or [(flow.layer, flow.dtype, flow.shape) for flow in trace.outputs]  # type: ignore[misc]
     needed = _ancestors(trace, ends) if ends else {*trace.layers, *weights, *(one.name for one in trace.inputs)}
     inputs = tuple(one for one in trace.inputs if one.name in needed)
@@ -141,9 +141,7 @@ def measure_keras(artifact: Artifact, request: Request) -> Analysis[GraphMeasure
         return sum(tensor.elements for tensor in weights.get(name, ()))
 
     layers = [
-        Layer(
-            name, str(t.config.get("class_name")), t.shape, parameters(name), t.flops, t.activation_bytes, (*t.inputs,)
-        )
+        Layer(name, t.layer.kind, t.shape, parameters(name), t.flops, t.activation_bytes, (*t.inputs,))
         for name, t in trace.layers.items()
         if name in needed
     ]
@@ -172,7 +170,7 @@ def measure_keras(artifact: Artifact, request: Request) -> Analysis[GraphMeasure
             ScopeCost(n.name, 1, n.parameters, n.flops or 0, n.activation_bytes or 0, int(n.flops is None), n.inputs)
             for n in layers
         ),
-        op_counts=dict(Counter(str(t.config.get("class_name")) for t in trace.layers.values()).most_common()),
+        op_counts=dict(Counter(t.layer.kind for t in trace.layers.values()).most_common()),
         layers=tuple(layers),
         inputs_of=_inputs_of(trace, focus, request.depth, weights, store) if focus else None,
         **totals.overall(by_op),

@@ -8,11 +8,20 @@ from typing import Any
 
 from ckptscope.formats.dtypes import is_float
 from ckptscope.keras.builder import NoExactFormError
-from ckptscope.keras.description import Call, Constant, Layer, Link, Model, TensorSpec, leaves, map_leaves
+from ckptscope.keras.description import (
+    RAGGED_OPERATORS,
+    Call,
+    Constant,
+    Layer,
+    Link,
+    Model,
+    TensorSpec,
+    leaves,
+    map_leaves,
+)
 from ckptscope.keras.operators.algebra import constants
 from ckptscope.keras.operators.algebra.core import ensure_dtype, operand
 from ckptscope.keras.operators.algebra.expression import Dimension, Expression, Size, dtype_of, shape_of
-from ckptscope.keras.operators.kinds import RAGGED_KINDS, is_keras_op, is_operator
 from ckptscope.keras.operators.sources import keras_ops
 from ckptscope.keras.operators.sources.dialect import Dialect
 from ckptscope.keras.operators.sources.graph_ops import apply_op_layer
@@ -42,9 +51,9 @@ def _result(layer: Layer, args: list[Any], kwargs: dict[str, Any], dialect: Dial
         return apply_lambda(layer, autocast(layer, inputs) if dialect.is_tensorflow_2 else inputs, dialect)
     if layer.kind == "TensorFlowOpLayer":
         return apply_op_layer(layer, list(leaves(args)))
-    if layer.kind in RAGGED_KINDS:
+    if layer.kind in RAGGED_OPERATORS:
         raise NoExactFormError("it works on ragged or sparse tensors, for which Keras 3 has no operations")
-    if is_keras_op(layer):
+    if layer.is_operation:
         config = {key: _without_constants(value) for key, value in layer.arguments.items()}
         leading = [config.pop("subscripts")] if layer.kind == "Einsum" else []
         return call_named(
@@ -81,7 +90,7 @@ def outputs_of(call: Call, batch: Size, depth: int = 0) -> list[Any]:
         if not isinstance(leaf, Link):
             return leaf
         may_be_sizes = leaf.spec.dtype == "int32" and leaf.shape is not None and len(leaf.shape) < 2
-        if may_be_sizes and is_operator(leaf.call.layer) and depth < _MAX_SHAPE_CHAIN and len(leaf.call.inputs) < 5:
+        if may_be_sizes and leaf.call.layer.is_operator and depth < _MAX_SHAPE_CHAIN and len(leaf.call.inputs) < 5:
             with suppress(NoExactFormError, IndexError):
                 return outputs_of(leaf.call, batch, depth + 1)[leaf.output]
         return input_of(leaf, lambda: batch)
@@ -95,7 +104,7 @@ def keeps_first_axis(call: Call) -> bool:
     layer = call.layer
     if isinstance(layer, Model):
         return all(keeps_first_axis(inner) for inner in layer.calls if inner.inputs)
-    if is_operator(layer):
+    if layer.is_operator:
         batch = Size()
         try:
             return all((shape_of(output) or ())[:1] == (batch,) for output in outputs_of(call, batch))

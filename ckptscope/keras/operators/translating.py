@@ -17,7 +17,6 @@ from ckptscope.keras.operators.algebra.constants import DTYPES
 from ckptscope.keras.operators.algebra.core import apply, as_tensor
 from ckptscope.keras.operators.algebra.expression import Dimension, Expression, Size
 from ckptscope.keras.operators.algebra.table import OPERATIONS
-from ckptscope.keras.operators.kinds import is_keras_op
 from ckptscope.keras.operators.sources.dialect import Dialect
 from ckptscope.keras.operators.sources.names import call_named, sensible_arguments
 from ckptscope.keras.operators.sources.traced import apply_traced
@@ -91,7 +90,7 @@ def translate_operator(
     builder: Builder, layer: Layer, args: list[Any], kwargs: dict[str, Any], source: Origin
 ) -> list[Any]:
     """One value for each flat output: a link, or something that only this function and `as_link` take."""
-    if is_keras_op(layer) and builder.generation == 3:
+    if layer.is_operation and builder.generation == 3:
         return _unchanged(builder, layer, args, kwargs)
     known, dialect = _known_to(builder), Dialect.of(layer.generation, source.version, source.backend)
     given = [leaf for leaf in leaves([args, kwargs]) if isinstance(leaf, Link | _Deferred)]

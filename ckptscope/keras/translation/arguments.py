@@ -68,7 +68,7 @@ def _policy(layer: Layer, target: Keras) -> str | None:
         if name.startswith("mixed_") and target.release < _FIRST_WITH_POLICIES:
             raise NoExactFormError(f"{target} has no {name} policy")
         return name
-    if isinstance(stored, Component) and not isinstance(name, str):
+    if layer.is_quantised or (isinstance(stored, Component) and not isinstance(name, str)):
         raise NoExactFormError("it is quantised")
     # Any other dtype is that of the layer's input or output, which the layer finds out for itself.
     return next((weight.dtype for weight in layer.weights.values() if is_float(weight.dtype)), None)

@@ -99,7 +99,7 @@ def is_chain(model: Model) -> bool:
         and model.outputs == Link(model.calls[-1])
         and len(model.layers) == len(model.calls)
         and all(
-            call.args == [Link(before)] and not call.kwargs and not operators.is_operator(call.layer)
+            call.args == [Link(before)] and not call.kwargs and not call.layer.is_operator
             for before, call in pairwise(model.calls)
         )
     )

@@ -32,6 +32,9 @@ class Source:
     backend: str | None
     artifact: Artifact
 
+    def __str__(self) -> str:
+        return f"Keras {self.version or self.generation}" + (" on Theano" if self.backend == "theano" else "")
+
     @property
     def is_standalone(self) -> bool:
         return self.generation == 1 or is_standalone(self.version)

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from typing import Any
 
 from ckptscope.keras.builder import NoExactFormError
+from ckptscope.keras.classes import MERGE_MODES
 from ckptscope.keras.description import Layer, Link
 from ckptscope.keras.translation.context import Context, Plan, changed, known_sizes
 from ckptscope.keras.translation.locally_connected import locally_connected
 from ckptscope.keras.weight import Weight
 
-_MERGES = {"sum": "Add", "mul": "Multiply", "ave": "Average", "max": "Maximum", "concat": "Concatenate", "dot": "Dot"}
 _EPSILON = 1e-7
 
 
@@ -42,11 +42,11 @@ def _merge(context: Context, layer: Layer, first: Link) -> Plan:
             return [context.op("expand_dims", context.op("divide", both, norm), 1)]
 
         return cosine
-    if not isinstance(mode, str) or mode not in _MERGES:
+    if not isinstance(mode, str) or mode not in MERGE_MODES:
         function = {"function": mode, "function_type": layer.arguments.get("mode_type")}
         return [_bare(layer, "Lambda", None, arguments=layer.arguments.get("arguments") or {}, **function)]
     arguments = {"concat": {"axis": layer.arguments.get("concat_axis", -1)}, "dot": {"axes": axes}}.get(mode, {})
-    return [_bare(layer, _MERGES[mode], **arguments)]
+    return [_bare(layer, MERGE_MODES[mode], **arguments)]
 
 
 def _dense_weights(layer: Layer, suffix: str = "") -> dict[str, Weight]:

@@ -105,9 +105,7 @@ class _Translator:
         inner = _Translator(self._translation, holder, self._is_frozen or not self._current.is_trainable, self._path)
         model = inner.translate([given], is_wrapped=True)
         self._has_failed |= inner._has_failed
-        return (
-            model.calls[1].layer if len(model.calls) == 2 and not operators.is_operator(model.calls[1].layer) else model
-        )
+        return model.calls[1].layer if len(model.calls) == 2 and not model.calls[1].layer.is_operator else model
 
     def run(self, layer: Layer, *args: Any, **kwargs: Any) -> list[Link]:
         return self._apply(layer, list(args), kwargs, self._following)
@@ -162,7 +160,7 @@ class _Translator:
         new.is_sequential = self._model.is_sequential and calls.is_chain(new)
         if new.is_sequential:
             new.kind = "Sequential"
-        elif self._has_failed or (is_wrapped and len(new.calls) == 2 and not operators.is_operator(new.calls[1].layer)):
+        elif self._has_failed or (is_wrapped and len(new.calls) == 2 and not new.calls[1].layer.is_operator):
             return
         elif any(link.shape is None for link in links(new.inputs)):
             raise NoExactFormError("the shape of its input is not stored, and its operations need it")
@@ -192,7 +190,7 @@ class _Translator:
         layer = self._named(call.layer)
         if layer.kind == INPUT_LAYER:
             raise ContradictionError("the outputs need it, but it is none of the model's inputs")
-        if operators.is_operator(layer) and not layer.is_custom:
+        if layer.is_operator:
             return self._operator(layer, args, kwargs)
         args, kwargs = map_leaves(lambda leaf: calls.tensor_or_plain(self.builder, leaf), [args, kwargs])
         args, kwargs = calls.normal_form(layer, args, kwargs, self.source.generation)
@@ -221,7 +219,7 @@ class _Translator:
         """The source's layer under a name that the target takes, or the user's replacement for it."""
         if layer not in self._renamed:
             new = replace(layer, name=self._names.get(layer) or calls.valid_name(layer.name))
-            if new.name != layer.name and not operators.is_operator(layer):
+            if new.name != layer.name and not layer.is_operator:
                 self.note("changed", "a slash in its name becomes an underscore, since Keras 3 takes none")
             if own := self._translation.replacements.get(layer.name):
                 kept = {key: layer.arguments[key] for key in ("trainable", "dtype") if key in layer.arguments}

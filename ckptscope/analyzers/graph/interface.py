@@ -1,1 +1,0 @@
-from ckptscope.graphs.interface import *  # noqa: F403

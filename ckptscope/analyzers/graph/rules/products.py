@@ -1,1 +1,0 @@
-from ckptscope.graphs.tracing.rules.products import *  # noqa: F403

@@ -1,1 +1,0 @@
-from ckptscope.graphs.tracing.rules.table import *  # noqa: F403

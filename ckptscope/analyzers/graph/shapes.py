@@ -1,1 +1,0 @@
-from ckptscope.graphs.shapes import *  # noqa: F403
