@@ -1,6 +1,6 @@
 """Writes tests/data/ports: one small model as the real converters port it, with what TF.js reads from its own files.
 
-Run it in an environment with TensorFlow 2.15, tf2onnx and tensorflowjs.
+Run it in an environment with TensorFlow, tf_keras, tf2onnx and tensorflowjs, and with TF_USE_LEGACY_KERAS=1.
 """
 
 import hashlib
@@ -65,6 +65,7 @@ def tfjs(model):
 if __name__ == "__main__":
     OUTPUT.mkdir(exist_ok=True)
     source = build()
+    source.save(OUTPUT / "source.h5")
     for precision in ("float32", "float16", "int8"):
         tflite(source, precision)
     tf2onnx.convert.from_keras(source, output_path=str(OUTPUT / "model.onnx"))

@@ -10,6 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 SAMPLES = ROOT / "sample_checkpoints"
 DATA = ROOT / "tests" / "data"
+PORTS = DATA / "ports"
 FORMATS, CASES, COMPAT = DATA / "formats", DATA / "cases", DATA / "compat"
 SHARD = ".data-00000-of-00001"
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"5e" * 32 + b"\nsize 123456\n"

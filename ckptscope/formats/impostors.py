@@ -14,8 +14,8 @@ _LFS_POINTER = re.compile(rb"(?:\xef\xbb\xbf)?version https://git-lfs\.github\.c
 _WEB_PAGE = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype\s+html|html|head|body|!--|\?xml)", re.IGNORECASE)
 _REPLACEMENT = "\ufffd".encode()
 _FOREIGN = (
-    (rb"\x80[\x02-\x05]", "a Python pickle, as PyTorch and scikit-learn write"),
-    (rb"\x08[\x02-\x20][\x12\x1a\x22\x28\x32\x3a\x42]", "the start of an ONNX model without its graph"),
+    # The length of a safetensors header can start with the same two bytes.
+    (rb"\x80[\x02-\x05](?!..\0{4}\{)", "a Python pickle, as PyTorch and scikit-learn write"),
     (rb"\0\x05\x16\x07", "the metadata that macOS keeps beside a file"),
     (rb"GGUF", "a GGUF model"),
     (rb"\x93NUMPY", "one NumPy array (np.savez makes an .npz of it)"),

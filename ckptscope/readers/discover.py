@@ -94,7 +94,8 @@ def discover(path: str, skip: Callable[[str], bool] | None = None) -> Folder:
     for location in _v1_checkpoints(path, unclaimed, contents, entries):
         add(location)
     # A shard list or a config claims its files before they can count alone.
-    for name in sorted(contents, key=lambda name: not getattr(contents[name], "companions", None)):
+    leaders = {name for name, found in contents.items() if isinstance(found, Format) and found.companions}
+    for name in sorted(contents, key=lambda name: (name not in leaders, not name.lower().endswith(".json"))):
         if file := unclaimed.get(name):
             if contents[name] is Content.STATE or (name == state_file.NAME and contents[name] is None):
                 folder.state_files.append(unclaimed.pop(name))

@@ -1,17 +1,23 @@
 """Each parser of ours as a function of bytes, with real inputs to start from. Only a CkptscopeError may come out."""
 
+import io
 import struct
+import zipfile
 from contextlib import suppress
+from functools import partial
+
+import numpy as np
+import safetensors.numpy
 
 from ckptscope.errors import CkptscopeError
-from ckptscope.formats import bundle, event_file, json_file, rename_map, state_file, v1
+from ckptscope.formats import bundle, chunked_graph, event_file, json_file, rename_map, state_file, v1
 from ckptscope.model.location import Location
 from ckptscope.readers import registry
 from ckptscope.readers.opening import open_location
 from ckptscope.storage import zip_archive
 from ckptscope.storage.files import File
 from tests.fuzz.mutations import as_records, as_table, first_block
-from tests.support import FORMATS, SAMPLES
+from tests.support import FORMATS, PORTS, SAMPLES
 
 _MOST_BYTES = 1 << 20
 
@@ -75,14 +81,35 @@ def _texts(store, data):
 
 
 def _small_zip():
-    import io
-    import zipfile
-
     stored = io.BytesIO()
     with zipfile.ZipFile(stored, "w") as archive:
         archive.writestr(zipfile.ZipInfo("config.json"), "{}")
         archive.writestr(zipfile.ZipInfo("model.weights.h5"), "weights" * 9, zipfile.ZIP_DEFLATED)
     return stored.getvalue()
+
+
+def _port(entry, store, data):
+    file = store(data)
+    registry.identify(file)
+    shards = [store(bytes(range(256)) * 8, f"group1-shard{n}of3.bin") for n in (1, 2, 3) if entry is registry.TFJS]
+    _read_all(Location(entry, file.path, (file, *shards)))
+
+
+def _chunked(store, data):
+    chunked_graph.read_chunked(store(data))
+
+
+def _arrays():
+    return {"w": np.arange(6, dtype="f4").reshape(2, 3).T, "b": np.arange(3)}
+
+
+def _small_npz(save):
+    save(stored := io.BytesIO(), **_arrays(), text=["a", "bc"])
+    return stored.getvalue()
+
+
+def _ports(*names):
+    return [(PORTS / name).read_bytes() for name in names]
 
 
 def _whole(*paths):
@@ -115,6 +142,12 @@ PARSERS = {
         lambda: [b"\1\2" + bundle.encode_strings([b"ab", b"cde"])[0], b"\0\1\3abc" + struct.pack("<I", 0)],
     ),
     "zip": (_zip, lambda: [_small_zip()]),
+    "tflite": (partial(_port, registry.TFLITE), lambda: _ports("int8.tflite", "float16.tflite")),
+    "onnx": (partial(_port, registry.ONNX), lambda: _ports("model.onnx")),
+    "tfjs": (partial(_port, registry.TFJS), lambda: _ports("tfjs_layers/model.json", "tfjs_graph/model.json")),
+    "safetensors": (partial(_port, registry.SAFETENSORS), lambda: [safetensors.numpy.save(_arrays())]),
+    "npz": (partial(_port, registry.NPZ), lambda: [_small_npz(np.savez), _small_npz(np.savez_compressed)]),
+    "chunked graph": (_chunked, lambda: _ports("chunked.cpb")),
     "events": (_events, lambda: [next(SAMPLES.glob("growth/large/events*")).read_bytes()[:600]]),
     "texts": (
         _texts,

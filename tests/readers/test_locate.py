@@ -137,7 +137,6 @@ def test_a_text_graph_as_windows_saves_it(tmp_path):
         (HTML_PAGE, "HTML"),
         (b"\x80\x02\x8a\x0al\xfc\x9cF\xf9 j\xa8P\x19." + bytes(50), "PyTorch"),
         (b"\x1c\0\0\0TFL3" + bytes(50), "TFLite"),
-        (b"\x08\x07\x12\x07pytorch\x1a\x031.9" + bytes(50), "ONNX"),
     ],
 )
 def test_a_file_that_is_something_else_says_what(tmp_path, name, content, words):
