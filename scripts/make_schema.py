@@ -2,12 +2,12 @@
 """Writes docs/report.schema.json from the type annotations of each command's result."""
 
 import json
-import sys
 import types
 import typing
 from pathlib import Path
 
 import ckptscope
+from ckptscope.api.saved_reports import result_type
 from ckptscope.cli.main import COMMANDS
 from ckptscope.render.as_json import SCHEMA, keys_of
 
@@ -54,12 +54,6 @@ def record(kind, definitions):
         schema.update(type="object", required=list(keys.values()))
         schema["properties"] = {key: describe(hints[field], definitions) for field, key in keys.items()}
     return {"$ref": f"#/$defs/{name}"}
-
-
-def result_type(command):
-    function = getattr(ckptscope, command)
-    returned = eval(function.__annotations__["return"], vars(sys.modules[function.__module__]))
-    return typing.get_args(returned)[0]
 
 
 def build():

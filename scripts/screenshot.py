@@ -28,7 +28,7 @@ def main():
         ckptscope.report("sample_checkpoints/growth/large", output, baseline="sample_checkpoints/growth/small")
         page = launch(playwright).new_page(viewport={"width": WIDTH, "height": 800}, color_scheme="light")
         page.goto(output.as_uri())
-        last = page.locator("#sizes > .text").bounding_box()
+        last = page.locator("#sizes > .treemap").bounding_box()
         clip = {"x": 0, "y": 0, "width": WIDTH, "height": last["y"] + last["height"] + 14}
         page.screenshot(path="docs/report.png", full_page=True, clip=clip)
 

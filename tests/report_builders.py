@@ -1,5 +1,6 @@
 """The JSON of every command, for tests of the page."""
 
+import re
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -38,6 +39,7 @@ def every_report():
             ckptscope.diff(graphs / "tf1_weights", graphs / "tf1_changed"),
             ckptscope.verify(damaged),
             ckptscope.rewrite(small, folder / "slim", drop="optimizer"),
+            ckptscope.convert(SAMPLES / "keras/model.h5", folder / "model.keras"),
             ckptscope.export(small, folder / "out.npz"),
             ckptscope.salvage(damaged, folder / "saved"),
             ckptscope.report(small, folder / "page.html"),
@@ -46,10 +48,17 @@ def every_report():
     return {report.command: report for report in reports}
 
 
+@cache
+def choices():
+    """The strings that the schema fixes, keys, and values such as roles."""
+    schema = (SAMPLES.parent / "docs/report.schema.json").read_text()
+    return set(re.findall(r'"([\w -]+)"', schema))
+
+
 def with_strings(value, change):
     """`value` with each string changed, the keys of lookups by name too."""
     if isinstance(value, dict):
-        return {key if key.isidentifier() else change(key): with_strings(item, change) for key, item in value.items()}
+        return {change(key): with_strings(item, change) for key, item in value.items()}
     if isinstance(value, list):
         return [with_strings(item, change) for item in value]
     return change(value) if isinstance(value, str) else value

@@ -5,18 +5,28 @@ from __future__ import annotations
 from ckptscope import __version__
 from ckptscope.api.open import PathLike
 from ckptscope.api.result import Report, make_report
+from ckptscope.api.saved_reports import report_from_json
 from ckptscope.diagnosis.overview import Overview, find_subject, overview_of
-from ckptscope.errors import UsageError
+from ckptscope.errors import DamagedError, UsageError
 from ckptscope.formats.saved_report import is_saved_report, read_saved_report
 from ckptscope.model import wording
 from ckptscope.model.finding import Analysis
 from ckptscope.model.progress import Progress, silent
 from ckptscope.render import as_json
-from ckptscope.render.html.page import render_page
+from ckptscope.render.html.page import Rendered, render_page
 from ckptscope.render.html.result import WrittenPage
 from ckptscope.storage import paths
-from ckptscope.storage.files import find_file
+from ckptscope.storage.files import File, find_file
 from ckptscope.storage.output import Output
+
+
+def _saved_page(file: File, title: str | None) -> Rendered:
+    saved = report_from_json(read_saved_report(file, as_json.SCHEMA), file.path)
+    try:
+        return render_page([saved], version=__version__, title=title)
+    except (LookupError, ValueError, ArithmeticError) as error:
+        cause = f"is not what ckptscope {saved.command} --json prints: its values do not fit together ({error!r:.80})"
+        raise DamagedError(file.path, cause) from error
 
 
 def report(
@@ -40,14 +50,13 @@ def report(
         if baseline is not None or target_tf is not None:
             raise UsageError(source, "is a saved report, to which --baseline and --target-tf cannot be added")
         target = Output(output, [source], force)
-        documents, overview, reports = [read_saved_report(file, as_json.SCHEMA)], Overview(source, [], []), []
+        page, overview, reports = _saved_page(file, title), Overview(source, [], []), []
     else:
         subject = find_subject(source, None if baseline is None else paths.from_user(baseline))
         target = Output(output, subject.file_paths, force)
         overview = overview_of(subject, target_tf, quick, progress)
         reports = [make_report(*answer) for answer in overview.answers]
-        documents = [one.to_dict() for one in reports]
-    page = render_page(documents, version=__version__, title=title, unchecked=overview.unchecked)
+        page = render_page(reports, version=__version__, title=title, unchecked=overview.unchecked)
     target.write(html := page.html.encode())
     summary = f"Wrote {target.path}, {wording.size(len(html))}. It opens in any browser, offline."
     written = WrittenPage(summary, target.path, len(html), page.commands, page.verdicts)

@@ -48,9 +48,10 @@ class Report(Generic[Result]):
         return as_json.dumps(self.to_dict())
 
     def to_text(self, *, width: int = 100, everything: bool = False, color: bool = False) -> str:
-        from ckptscope.render.text.document import render
+        from ckptscope.render.as_text import as_text
+        from ckptscope.render.document import document_of
 
-        return render(self, width=width, everything=everything, color=color)
+        return as_text(document_of(self, everything=everything), width=width, everything=everything, color=color)
 
     def rows(self, key: str | None = None) -> list[dict[str, Any]]:
         """A table of the result, by default its main one, or `"findings"`, as records for `pandas.DataFrame`."""
@@ -66,7 +67,7 @@ class Report(Generic[Result]):
     def _repr_html_(self) -> str:
         from ckptscope.render.html.notebook import notebook_html
 
-        return notebook_html(self.to_dict(), self.to_text(), __version__)
+        return notebook_html(self, self.to_text(), __version__)
 
 
 def _shown_names(result: object) -> dict[str, str]:

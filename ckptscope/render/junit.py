@@ -5,8 +5,8 @@ from __future__ import annotations
 from xml.etree import ElementTree
 
 from ckptscope.model.finding import SEVERITIES, Finding, Severity
+from ckptscope.render.document import Reportable
 from ckptscope.render.escaping import printable
-from ckptscope.render.text.document import Reportable
 
 
 def _details(finding: Finding) -> str:

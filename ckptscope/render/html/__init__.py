@@ -1,1 +1,1 @@
-"""The JSON of one or several commands as one page that works offline."""
+"""The trees of one or several reports as one page that works offline."""

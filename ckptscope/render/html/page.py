@@ -4,30 +4,30 @@ from __future__ import annotations
 
 import base64
 import hashlib
-from collections.abc import Sequence
+import json
+from collections.abc import Iterable, Sequence
 from functools import cache
-from importlib import import_module, resources
+from importlib import resources
 from typing import Any, NamedTuple
 
 import jinja2
+from markupsafe import Markup
 
-from ckptscope.render.html.blocks import Block, Documents, Section, Strip, Table
-from ckptscope.render.html.findings import findings_of, status_of
-from ckptscope.render.html.loose import Loose
+from ckptscope.model.finding import SEVERITIES, Finding
+from ckptscope.model.fix import kind_of, stored_fix
+from ckptscope.model.wording import counted
+from ckptscope.render.blocks import Block, Gap
+from ckptscope.render.document import Reportable, document_of
+from ckptscope.render.escaping import printable
+from ckptscope.render.html.cards import cards_of
+from ckptscope.render.html.charts import charts_json
 from ckptscope.render.html.result import AnswerCard
-from ckptscope.render.html.sections import generic
+from ckptscope.render.html.tables import table_json
 
-# In the order of the page. Any other command gets the generic section.
-_SECTIONS = ("verify", "sizes", "compat", "history", "audit", "scan", "diff", "graph", "show", "ls", "info")
+MAX_TEXT_CHARACTERS = 4000
+_ORDER = ("verify", "sizes", "compat", "history", "audit", "graph", "ls", "info")
 _SCRIPTS = ("common.js", "table.js", "tiling.js", "treemap.js", "chart.js", "page.js")
 _MOST_FINDINGS = 200
-_KINDS = {"bundle": "checkpoint", "v1_checkpoint": "V1 checkpoint", "saved_model": "SavedModel"}
-
-
-class _Part(NamedTuple):
-    anchor: str
-    section: Section
-    verdict: AnswerCard
 
 
 class Rendered(NamedTuple):
@@ -40,90 +40,92 @@ def _asset(name: str) -> str:
     return resources.files(__package__).joinpath("assets").joinpath(name).read_text("utf-8")
 
 
+def _shown(value: Any) -> Any:
+    """Every string that enters the page passes through here."""
+    if isinstance(value, Markup):
+        return value
+    if isinstance(value, str):
+        return printable(value if len(value) <= MAX_TEXT_CHARACTERS else value[:MAX_TEXT_CHARACTERS] + "…")
+    if isinstance(value, dict):
+        return {_shown(key): _shown(item) for key, item in value.items()}
+    return list(map(_shown, value)) if isinstance(value, list | tuple) else value
+
+
+def _dumps(value: Any) -> str:
+    return json.dumps(_shown(value), separators=(",", ":"), allow_nan=False, ensure_ascii=False)
+
+
 @cache
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(_asset),
         autoescape=True,
+        finalize=_shown,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False, "ensure_ascii": False}
-    script = '"use strict";\n' + "\n".join(map(_asset, _SCRIPTS))
-    return environment.get_template(
-        "page.html",
-        globals={
-            "script": script,
-            # The page's policy lets this one script run, and nothing be fetched.
-            "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-            "style": _asset("page.css") + _asset("blocks.css"),
-            "kind_of": lambda block: type(block).__name__.lower(),
-        },
+    environment.policies.update({"json.dumps_function": _dumps, "json.dumps_kwargs": {}})
+    environment.globals.update(
+        kind_of=lambda block: type(block).__name__.lower(),
+        is_runnable=lambda fix: kind_of(fix) != "sentence" or kind_of(stored_fix(fix, None)) != "sentence",
+        counted=counted,
+        table_json=table_json,
+        charts_json=charts_json,
     )
+    return environment.get_template("page.html")
 
 
-def _is_empty(block: Block) -> bool:
-    if isinstance(block, Table | Strip):
-        return not block.rows
-    contents = next(field for field in block if isinstance(field, list))
-    return not any(contents)
+class _Script(NamedTuple):
+    source: Markup
+    hash: str  # by which the page's policy lets it run
 
 
-def _cut(block: Block, most_rows: int | None) -> Block:
-    if not isinstance(block, Table) or most_rows is None or len(block.rows) <= most_rows:
-        return block
-    title = f"{block.title or 'Rows'}: the first {most_rows:,} of {len(block.rows):,}"
-    return block._replace(title=title, rows=block.rows[:most_rows])
+def _script(*names: str) -> _Script:
+    source = "\n".join(map(_asset, names))
+    return _Script(Markup(source), base64.b64encode(hashlib.sha256(source.encode()).digest()).decode())
 
 
-def _part(command: str, documents: Documents, most_rows: int | None) -> _Part:
-    document, others = documents[command], {name: other for name, other in documents.items() if name != command}
-    module = command if command in _SECTIONS else "generic"
-    section: Section = import_module(f"{__package__}.sections.{module}").section(document, others)
-    if not others:
-        section.blocks += generic.remainder(document["result"], section.drawn, folded=bool(section.blocks))
-    section.blocks = [_cut(block, most_rows) for block in section.blocks if not _is_empty(block)]
-    summary, path = document["result"]["summary"].text, document["path"].text
-    # The heading has the whole path.
-    summary = summary.replace(path, path.rpartition("/")[2] or path) if others and "/" in path else summary
-    return _Part(module, section, AnswerCard(command, status_of(document, section.is_good), section.headline, summary))
+def _by_severity(findings: Iterable[Finding]) -> list[Finding]:
+    distinct = dict.fromkeys(findings)
+    return sorted(distinct, key=lambda one: SEVERITIES.index(one.severity) if one.severity in SEVERITIES else 1)
 
 
-def _identity(info: Loose) -> list[str]:
-    kind, step = info["kind"].text, info["step"].text
-    counts = [f"{info[noun].text} {noun}" for noun in ("parameters", "tensors") if info[noun]]
-    words = [_KINDS.get(kind, kind.replace("_", " ")), info["writer"]["phrase"].text, step and f"step {step}", *counts]
-    return [word for word in (*words, info["optimizer"].text) if word]
+def _has_content(blocks: Iterable[Block]) -> bool:
+    return not all(isinstance(block, Gap) for block in blocks)
 
 
 def render_page(
-    stored: Sequence[Any],
+    reports: Sequence[Reportable],
     *,
     version: str = "",
     title: str | None = None,
     unchecked: Sequence[str] = (),
     most_rows: int | None = None,
 ) -> Rendered:
-    """`stored` are parsed JSON documents, each of another command. The first one's path names the page."""
-    documents = {document["command"].text: document for document in map(Loose, stored)}
-    order = sorted(documents, key=lambda command: _SECTIONS.index(command) if command in _SECTIONS else len(_SECTIONS))
-    parts = [_part(command, documents, most_rows) for command in order]
-    cards = [part for part in parts if part.section.headline or len(parts) == 1]
-    cards.sort(key=lambda part: (part.verdict.status != "error", not part.section.lead))
-    findings = findings_of(documents.values())
-    gaps = [*map(Loose, unchecked), *(gap for document in documents.values() for gap in document["unchecked"])]
+    """`reports` are each of another command. The first one's path names the page."""
+    results = {report.command: report.result for report in reports}
+    documents = [
+        document_of(report, everything=True, has_pictures=True, related=results if len(results) > 1 else None)
+        for report in sorted(reports, key=lambda one: _ORDER.index(one.command) if one.command in _ORDER else -1)
+    ]
+    cards = cards_of(documents)
+    findings = _by_severity(finding for one in documents for finding in one.findings[one.told_findings :])
+    gaps = dict.fromkeys([*unchecked, *(gap for one in documents for gap in one.unchecked)])
     html = _template().render(
-        title=Loose(title).text or Loose(stored[0])["path"].text,
-        command=order[0] if len(order) == 1 else "report",
-        identity=_identity(documents.get("info", Loose(None))["result"]),
+        title=title or reports[0].path,
+        command=documents[0].command if len(documents) == 1 else "report",
+        identity=next((one.summary for one in documents if one.command == "info" and len(documents) > 1), ""),
         version=version,
+        style=Markup(_asset("page.css") + _asset("blocks.css")),
+        scripts=[_script(*_SCRIPTS)],
+        most_rows=most_rows,
         cards=cards,
-        parts=[part for part in parts if part.section.blocks],
+        parts=[one for one in documents if _has_content([*one.evidence, *one.closing])],
         problems=[finding for finding in findings[:_MOST_FINDINGS] if finding.severity != "note"],
         notes=[finding for finding in findings[:_MOST_FINDINGS] if finding.severity == "note"],
         more_findings=len(findings[_MOST_FINDINGS:]),
-        ignored=findings_of(documents.values(), "ignored")[:_MOST_FINDINGS],
-        unchecked=list(dict.fromkeys(gap.text for gap in gaps)),
+        ignored=_by_severity(finding for one in documents for finding in one.ignored),
+        unchecked=list(gaps),
     )
-    return Rendered(html, tuple(order), tuple(part.verdict for part in cards))
+    return Rendered(html, tuple(one.command for one in documents), tuple(card.answer for card in cards))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
-from ckptscope.render.html.blocks import Status
+from ckptscope.render.cells import Status
 
 
 class AnswerCard(NamedTuple):

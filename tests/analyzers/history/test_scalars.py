@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ckptscope
-from ckptscope.render.curves import extent
+from ckptscope.render.curves import columns, extent
 from ckptscope.render.html.page import render_page
-from ckptscope.render.text.plot import area, columns
+from ckptscope.render.text_plot import area
 from tests.event_builders import event, scalar, write_events
 from tests.support import CASES, FORMATS, LFS_POINTER, SAMPLES, codes, run
 
@@ -175,4 +175,4 @@ def test_any_events_behind_good_checksums_give_a_history_and_a_page(events):
     with tempfile.TemporaryDirectory() as folder:
         report = ckptscope.history(write_events(Path(folder, "tfevents"), 1, *events))
     assert report.to_text(everything=True).startswith("Checkpoints hold no loss history")
-    assert "</html>" in render_page([json.loads(report.to_json())]).html
+    assert "</html>" in render_page([report]).html

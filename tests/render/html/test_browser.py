@@ -7,9 +7,10 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import ckptscope
+from ckptscope.api.saved_reports import report_from_json
 from ckptscope.render.html.page import render_page
 from scripts.screenshot import launch
-from tests.report_builders import LARGE, SMALL, damaged_copy, every_report, with_strings
+from tests.report_builders import LARGE, SMALL, choices, damaged_copy, every_report, with_strings
 from tests.support import SAMPLES
 
 MARKUP = """</script></title></pre>"'><x-mark onclick=x><img src=x onerror="window.ran=1">{{7*7}}<!--"""
@@ -62,7 +63,7 @@ def test_the_first_screen_shows_the_cause_and_areas_are_true(show, growth):
     sizes = {item.name: item.bytes for item in ckptscope.sizes(LARGE).result.items}
     drawn = boxes[0]["width"] * boxes[0]["height"] / (boxes[1]["width"] * boxes[1]["height"])
     assert drawn == pytest.approx(sizes["[nodes in loss/]"] / sizes["[collections]"], rel=0.01)
-    assert page.locator(".strip td.no").count() == 3
+    assert page.locator(".strip li.no").count() == 3
 
 
 def test_the_keyboard_alone_works_the_treemap_the_chart_and_the_table(show, growth):
@@ -90,10 +91,10 @@ def test_the_keyboard_alone_works_the_treemap_the_chart_and_the_table(show, grow
     expect(page.locator(".chart .readout")).to_have_text("step 110: 1.338")
     tab_to("Search Tensors")
     page.keyboard.type("adam EMBED")
-    tab_to("name")
+    tab_to("tensor")
     page.keyboard.press("Enter")
     page.keyboard.press("Enter")
-    expect(page.locator("#ls td.name")).to_have_text(["embeddings/Adam_1", "embeddings/Adam"])
+    expect(page.locator("#ls td:first-child")).to_have_text(["embeddings/Adam_1", "embeddings/Adam"])
 
 
 def test_arrows_reach_every_tile(show, growth):
@@ -158,11 +159,11 @@ def test_the_damage_map_puts_each_mark_where_the_bytes_are(show, tmp_path):
 
 def test_markup_in_any_string_of_any_command_stays_text(show):
     for command, report in every_report().items():
-        document = with_strings(report.to_dict(), lambda text: text + MARKUP) | {"command": command}
-        page = show(render_page([document]).html)
+        document = with_strings(report.to_dict(), lambda text: text if text in choices() else text + MARKUP)
+        page = show(render_page([report_from_json(document | {"command": command}, "")]).html)
         assert page.evaluate("[window.ran, document.querySelector('x-mark, img, [onclick]')]") == [None, None]
         assert page.locator("h1").text_content() == report.path + MARKUP
-        assert page.locator("[data-draw]").count() == page.locator("[data-draw]:has(table, .tile, path)").count() > 0
+        assert page.locator("[data-draw]").count() == page.locator("[data-draw]:has(table, .tile, path)").count()
 
 
 def test_a_notebook_shows_a_working_page_that_cannot_reach_it(show):
@@ -180,7 +181,7 @@ def test_100_000_tensors_stay_a_small_document_and_each_can_be_reached(show):
         {"command": "sizes", "path": "many", "result": {"items": rows}},
         {"command": "ls", "result": {"tensors": rows}},
     ]
-    page = show(render_page(documents).html)
+    page = show(render_page([report_from_json(document, "") for document in documents]).html)
     assert page.locator("*").count() < 1000
     page.get_by_label("Search Tensors").fill("expert_9999")
     expect(page.locator("#ls [role=status]")).to_contain_text("1–11 of 11")

@@ -1,3 +1,4 @@
+"use strict";
 // Text from a report enters the page only as text nodes and attribute values, through `element`.
 
 const SVG_TAGS = new Set(["svg", "path", "line", "circle", "text"]);
@@ -36,12 +37,20 @@ function percentText(part, whole) {
 
 const largestOf = values => values.reduce((a, b) => Math.max(a, b), -Infinity);
 
+// The heading that a block stands under.
+function titleOf(node) {
+  let before = node.previousElementSibling;
+  while (before && !before.matches("h2, h3")) before = before.previousElementSibling;
+  return (before ?? node.closest("details").firstElementChild).textContent;
+}
+
 // Draws now, and again whenever the width changes.
 function drawToWidth(node, draw) {
   let width = node.clientWidth;
   draw();
   new ResizeObserver(() => {
-    if (width !== node.clientWidth) draw();
+    // In the next frame, since drawing may change the height that is being observed.
+    if (width !== node.clientWidth) requestAnimationFrame(draw);
     width = node.clientWidth;
   }).observe(node);
 }

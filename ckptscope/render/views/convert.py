@@ -1,0 +1,18 @@
+from __future__ import annotations
+
+from ckptscope.model.wording import listed
+from ckptscope.render.page import Page
+from ckptscope.writers.convert.result import Conversion
+
+_MOST_CHANGES = 8
+
+
+def draw(page: Page, result: Conversion) -> None:
+    shown = page.top(result.changes, _MOST_CHANGES)
+    for description, subjects in shown:
+        names = listed(subjects, len(subjects) if page.everything else 2)
+        page.text(f"{names}: {description}." if names else f"{description}.", indent=2, hanging=2)
+    page.others(len(result.changes) - len(shown))
+    if result.verified:
+        page.gap()
+        page.text(result.verified, style="dim")
