@@ -20,6 +20,11 @@ LAYERS_UNTIED = Code(
     "Several nested models share {subjects:list}, and each gets a copy. The predictions are the same, but training "
     "moves the copies apart.",
 )
+LAYERS_PINNED = Code(
+    "layers-pinned", "warning", "Layers after a call with `training=True` are fixed in inference mode",
+    "Keras 3 hands training=True on to the layers that follow, so the copy calls {subjects:list} with training=False. "
+    "The predictions are the same, but in training they neither drop out nor update their statistics.",
+)
 CONVERSION_ASSUMES = Code(
     "conversion-assumes", "warning", "The file leaves something open, and the copy rests on an assumption",
     "The copy assumes that {text}.", fix="Check it with --live.",

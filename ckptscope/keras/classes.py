@@ -75,10 +75,13 @@ def is_custom(layer: Layer, version: str | None) -> bool:
         return False
     if kind in _BEFORE_TF_KERAS:
         return not (layer.generation == 1 or (version or "").startswith(("2.0.", "2.1."))) or kind == "Merge"
-    if (first := _first_release(kind)) is None or (first >= KERAS_3 and layer.generation < 3):
+    if (first := _first_release(kind)) is None:
         return True
-    is_too_early = first > _LAST_STANDALONE and is_standalone(version) and not kind.endswith("Cell")
-    return is_too_early or (kind in _TELLING_ARGUMENT and _TELLING_ARGUMENT[kind] not in layer.arguments)
+    if first > _LAST_STANDALONE and is_standalone(version) and not kind.endswith("Cell"):
+        return True
+    if kind in _TELLING_ARGUMENT:
+        return _TELLING_ARGUMENT[kind] not in layer.arguments
+    return first >= KERAS_3 and layer.generation < 3
 
 
 def snake_case(kind: str) -> str:

@@ -37,7 +37,6 @@ class KerasTarget:
 @dataclass
 class KerasPlan:
     source: Source
-    original: Layer
     log: Log
     model: Model | None = None  # None if the log says why not
     training: Training | None = None
@@ -55,9 +54,9 @@ def plan_conversion(artifact: Artifact, target: KerasTarget) -> KerasPlan:
         raise UnsupportedError(
             artifact.path, f"{what}; for a model.json, name that file and give this one as --weights"
         )
-    source = Source(original.generation, keras.version, _backend(artifact, original), artifact)
+    source = Source(original.generation, keras.version, _backend(artifact, original), artifact, original)
     translation = Translation(source, target.keras, target.replacements)
-    plan = KerasPlan(source, original, log := translation.log)
+    plan = KerasPlan(source, log := translation.log)
     if not isinstance(original, Model):
         log.refusals[original.name] = "it is a subclassed model, whose connections are in its code and not in the file"
         return plan

@@ -47,6 +47,8 @@ def draw(random, described):
 def batch_for(inputs):
     random = np.random.RandomState(7)
     arrays = [draw(random, described) for described in inputs]
+    if GENERATION == 3 and any(described["dtype"] == "string" for described in inputs):
+        arrays = [tf.convert_to_tensor(array) for array in arrays]  # it takes no mixture
     if inputs[0]["key"]:
         return dict(zip([described["key"] for described in inputs], arrays))
     return arrays[0] if len(arrays) == 1 else arrays

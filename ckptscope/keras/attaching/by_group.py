@@ -77,6 +77,8 @@ class _Groups:
             stored = self._held.get(f"{group}{holder}/" if holder else group) or self._held.get(
                 f"{group}_{holder}/", []
             )
+            if layer.kind == "SpectralNormalization":
+                stored = stored[-1:]  # it begins with the wrapped layer's kernel once more
             if len(stored) != len(names) and layer.kind != "Discretization":  # whose summary serves `adapt` alone
                 yield f"the layer {layer.name} takes {counted(len(names), 'weight')}, and the file holds {len(stored)}"
             layer.weights.update(zip(names, map(Weight.stored, stored), strict=False))

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from ckptscope.keras.builder import NoExactFormError
-from ckptscope.keras.description import Component, Layer, Link, Model
+from ckptscope.keras.description import INPUT_LAYER, Component, Layer, Link, Model
 from ckptscope.keras.translation.context import Context, Plan, Step, changed
 from ckptscope.keras.variables import GATES
 from ckptscope.releases import Release, all_kerases, keras
@@ -78,6 +78,14 @@ def _was_built_in(name: str) -> bool:
     return name == "relu6" or bool(last_standalone and last_standalone.has_function("activation", name))
 
 
+def _as_model(context: Context, rescaling: Layer) -> Model:
+    """An LSTM's activation also takes the state, which no weight scales. Keras 3 takes a model in its place."""
+    if context.builder.generation == 2:
+        raise NoExactFormError("its activation is hard_sigmoid, whose slope changed, and it also takes the state")
+    steps = [Layer(INPUT_LAYER), rescaling, context.new("Activation", activation="hard_sigmoid")]
+    return Model("Sequential", name=context.new("Sequential").name, generation=3, layers=steps, is_sequential=True)
+
+
 def hard_sigmoid(context: Context, layer: Layer, first: Link) -> Plan | None:
     """Keras 3 changed the slope. Scaling what the function gets undoes that exactly."""
     factor = _SLOPES[context.source.generation] / _SLOPES[context.builder.generation]
@@ -85,13 +93,11 @@ def hard_sigmoid(context: Context, layer: Layer, first: Link) -> Plan | None:
     if factor == 1 or not keys:
         return None
     context.note("changed", f"what feeds hard_sigmoid is scaled by {factor:.4g}, since its slope is another there")
-    rescaling = context.new("Rescaling", scale=factor)
+    rescaling = context.new("Rescaling", scale=factor, offset=0.0)
     if family := _family(layer):
         fed = _FED.get(family, {"activation": (0,)})
-        if inexact := [key for key in keys if key not in fed]:
-            raise NoExactFormError(
-                f"its {inexact[0]} is hard_sigmoid, whose slope changed, and it also takes the state"
-            )
+        if "activation" in keys and "activation" not in fed:
+            layer, keys = changed(layer, activation=_as_model(context, rescaling)), keys[1:]
         factors = [factor if any(gate in fed[key] for key in keys) else 1.0 for gate in range(GATES[family])]
     elif "kernel" in layer.weights or "pointwise_kernel" in layer.weights:
         factors = [factor]

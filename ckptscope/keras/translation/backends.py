@@ -3,16 +3,29 @@
 from __future__ import annotations
 
 import re
+from itertools import chain
 from typing import Any
 
 from ckptscope.keras.builder import NoExactFormError
 from ckptscope.keras.description import Layer, Link
+from ckptscope.keras.ordering import needed_calls
 from ckptscope.keras.translation.context import Context, Plan, Step, changed
 from ckptscope.keras.variables import is_channels_first, per_axis
 from ckptscope.keras.weight import Weight
 
 _WINDOWED = re.compile(r"(Conv|ConvLSTM|MaxPooling|AveragePooling|DepthwiseConv|SeparableConv)([123])D(Transpose)?")
+_FORMAT_NOT_STORED = re.compile(r"(ZeroPadding|Cropping|UpSampling)[23]D")
 _LOWEST = -3e38
+
+
+def implied_data_format(context: Context, layer: Layer, first: Link) -> Plan | None:
+    """Until Keras 2.0.2 these layers stored none, and took the setting of the machine, as their neighbours did."""
+    if not _FORMAT_NOT_STORED.fullmatch(layer.kind) or "data_format" in layer.arguments:
+        return None
+    before = (inner for call in reversed(needed_calls([first])[0]) for inner in call.layer.walk())
+    neighbours = chain(before, context.source.model.walk())
+    telling = next((one for one in neighbours if one.arguments.keys() & {"data_format", "dim_ordering"}), layer)
+    return [changed(layer, data_format="channels_first" if is_channels_first(telling) else "channels_last")]
 
 
 def theano(context: Context, layer: Layer, first: Link) -> Plan | None:

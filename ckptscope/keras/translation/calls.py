@@ -11,7 +11,8 @@ from ckptscope.keras import operators
 from ckptscope.keras.builder import Builder, NoExactFormError
 from ckptscope.keras.classes import RECURRENT_LAYERS
 from ckptscope.keras.description import Call, Component, Constant, Layer, Link, Model, leaves, links
-from ckptscope.keras.translation.context import ContradictionError
+from ckptscope.keras.ordering import places
+from ckptscope.keras.translation.context import ContradictionError, Source
 from ckptscope.keras.translation.recurrent import with_named_states
 from ckptscope.keras.variables import variables_of
 from ckptscope.model.wording import shape_text
@@ -43,13 +44,19 @@ def tensor_or_plain(builder: Builder, value: Any) -> Any:
     return value if is_plain else operators.as_link(builder, value)
 
 
+def _has_frozen_batch_norm(layer: Layer) -> bool:
+    return any(place.variable.name == "gamma" and not place.is_trained for place in places(layer))
+
+
 def normal_form(
-    layer: Layer, args: list[Any], kwargs: dict[str, Any], generation: int
+    layer: Layer, args: list[Any], kwargs: dict[str, Any], source: Source
 ) -> tuple[list[Any], dict[str, Any]]:
     """One positional argument, and by name whatever else counts."""
     kwargs = {key: value for key, value in kwargs.items() if any(leaf is not None for leaf in leaves(value))}
-    if generation == 3 and kwargs.get("training") is False:
+    if source.generation == 3 and kwargs.get("training") is False:
         del kwargs["training"]  # Keras 3 notes its own default
+    if kwargs.get("training") is True and source.is_standalone and _has_frozen_batch_norm(layer):
+        raise NoExactFormError("it is frozen and called with training=True, which later releases take for inference")
     if layer.kind == "MultiHeadAttention" and not layer.is_custom:
         kwargs = dict(zip(_ATTENTION_PARAMETERS, args, strict=False)) | kwargs
         args = [kwargs.pop("query")]

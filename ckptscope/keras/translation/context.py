@@ -18,7 +18,7 @@ Step = Layer | Callable[[Link], Link]
 Recipe = Callable[[list[Any], dict[str, Any]], list[Link]]  # a call's arguments to its outputs
 # What stands for a layer. In a list of steps, the one with the layer's name gets the call's further arguments.
 Plan = list[Step] | Recipe
-Topic = Literal["changed", "left out", "assumed", "untied"]
+Topic = Literal["changed", "left out", "assumed", "untied", "pinned"]
 
 
 class ContradictionError(Exception):
@@ -31,6 +31,7 @@ class Source:
     version: str | None
     backend: str | None
     artifact: Artifact
+    model: Layer
 
     def __str__(self) -> str:
         return f"Keras {self.version or self.generation}" + (" on Theano" if self.backend == "theano" else "")

@@ -13,6 +13,7 @@ from ckptscope.keras.translation.context import Context
 from ckptscope.keras.variables import is_channels_first
 from ckptscope.model.wording import shape_text
 
+_NOT_STORED = "the file does not store the shape of the input; give it with --input-shape"
 _KEEP_SHAPE = re.compile(
     r"Random(Flip|Rotation|Zoom|Translation|Contrast)|Rescaling|Dropout|Masking|Gaussian.*|Activation"
 )
@@ -33,6 +34,8 @@ def input_layer(context: Context, model: Model, stored: Layer, name: str, fed: T
         )
     elif fed is None and shape is None:
         shape = _from_weights(model)
+        if not _is_enough(model, shape):
+            raise NoExactFormError(_NOT_STORED)
         context.note("assumed", f"the input has the shape {shape_text(shape)}, which the file does not store")
     shapes.check(shape or ())
     flags = {key: True for key in ("sparse", "ragged") if stored.arguments.get(key)}
@@ -63,4 +66,11 @@ def _from_weights(model: Model) -> Shape:
             and not _KEEP_SHAPE.fullmatch(kind)
         ):
             break
-    raise NoExactFormError("the file does not store the shape of the input; give it with --input-shape")
+    raise NoExactFormError(_NOT_STORED)
+
+
+def _is_enough(model: Model, shape: Shape) -> bool:
+    """Flattening a tensor whose sizes are open leaves the next layer nothing to build from."""
+    return None not in shape[1:] or not any(
+        layer.kind in ("Flatten", "Reshape") or layer.kind.startswith("Locally") for layer in model.walk()
+    )

@@ -145,11 +145,13 @@ class Reconciler:
             return map_links(self._unmasked, args) if self.generations[1] == 3 else args, kwargs
         if kind == "MultiHeadAttention":
             return self._attention(args, kwargs)
-        if (
-            not _uses_mask(layer)
-            or links(kwargs.get("mask"))
-            or all(self._wanted(x) == self.actual.get(x) for x in inputs)
-        ):
+        if not _uses_mask(layer) or links(kwargs.get("mask")):
+            return args, kwargs
+        # Keras 3 looks for a mask only where a call has a single argument with tensors.
+        is_deaf = kind in _RECURRENT and bool(links(kwargs))
+        if is_deaf and self.generations[0] == 3:
+            return map_links(self._unmasked, args), kwargs
+        if all(self._wanted(x) == (None if is_deaf else self.actual.get(x)) for x in inputs):
             return args, kwargs
         self._context.note("changed", "it gets its mask by name, since the target would pass on another")
         args = map_links(lambda link: link if self._wanted(link) else self._unmasked(link), args)

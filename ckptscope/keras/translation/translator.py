@@ -21,6 +21,7 @@ from ckptscope.keras.translation import (
     calls,
     keras_1,
     meanings,
+    modes,
     preprocessing,
     recurrent,
     retired,
@@ -36,6 +37,7 @@ from ckptscope.releases import Keras
 # In order: what one rule makes is seen by the later ones alone.
 _RULES: tuple[Rule, ...] = (
     keras_1.respell,
+    backends.implied_data_format,
     backends.theano,
     backends.corner_upsampling,
     retired.compose,
@@ -155,6 +157,10 @@ class _Translator:
         kept = {*needed_calls(links(new.outputs))[0], *(link.call for link in links(new.inputs))}
         new.calls = [call for call in self.builder.calls if call in kept]
         new.layers = layers_by_depth(new)
+        if self.source.generation < self.builder.generation == 3:
+            self._confine_training(new.calls)
+        elif self.builder.generation < self.source.generation and modes.reached_by_training(self._model.calls):
+            raise NoExactFormError("Keras 3's releases differ in which layers its call with training=True reaches")
         if self._is_frozen and self.builder.generation == 3:
             new.arguments["trainable"] = False
         new.is_sequential = self._model.is_sequential and calls.is_chain(new)
@@ -166,6 +172,14 @@ class _Translator:
             raise NoExactFormError("the shape of its input is not stored, and its operations need it")
         elif self._model.is_sequential and not is_wrapped:
             self.note("changed", "the Sequential becomes a functional model, which alone can hold operations")
+
+    def _confine_training(self, calls: list[Call]) -> None:
+        for call in calls:
+            if not modes.depends_on_mode(call.layer):
+                call.kwargs.pop("training", None)
+        for call in modes.reached_by_training(calls):
+            call.kwargs["training"] = False
+            self.log.note("pinned", "", self._path + call.layer.name)
 
     @contextmanager
     def _translating(self, layer: Layer) -> Iterator[None]:
@@ -193,7 +207,7 @@ class _Translator:
         if layer.is_operator:
             return self._operator(layer, args, kwargs)
         args, kwargs = map_leaves(lambda leaf: calls.tensor_or_plain(self.builder, leaf), [args, kwargs])
-        args, kwargs = calls.normal_form(layer, args, kwargs, self.source.generation)
+        args, kwargs = calls.normal_form(layer, args, kwargs, self.source)
         original = args, kwargs
         args, kwargs = self.masks.prepared(layer, args, kwargs)
         outputs = (

@@ -56,6 +56,9 @@ class KerasContents(Contents):
                     self._add(f"{group}{home}vars/idf_weights", layer.weights["idf_weights"])
                 continue
             counts: Counter[str] = Counter()
+            if layer.kind == "SpectralNormalization" and not layer.is_custom:
+                self._add(f"{group}vars/0", next(iter(layer.children[0].weights.values())))
+                counts[""] += 1
             for name in _weight_names(layer):
                 holder = holder_of(layer, name, model.generation)
                 self._add(f"{group}{holder and holder + '/'}vars/{counts[holder]}", layer.weights[name])

@@ -29,7 +29,7 @@ def refusals(plan: KerasPlan, target: KerasTarget, output: str | None) -> Iterat
     by_reason = defaultdict(list)
     for layer, reason in plan.log.refusals.items():
         by_reason[reason].append(layer)
-    replaceable = {layer.name for layer in plan.original.walk() if layer is not plan.original}
+    replaceable = {layer.name for layer in plan.source.model.walk() if layer is not plan.source.model}
     for reason, layers in by_reason.items():
         fix: str | None = None
         if reason == SUBLAYERS_NEED_HDF5:
@@ -47,6 +47,8 @@ def remarks(plan: KerasPlan, target: KerasTarget, load: tuple[str, ...]) -> Iter
     for (topic, text), layers in plan.log.notes.items():
         if topic == "untied":
             yield codes.LAYERS_UNTIED(layers)
+        elif topic == "pinned":
+            yield codes.LAYERS_PINNED(layers)
         elif topic == "assumed":
             yield codes.CONVERSION_ASSUMES(layers, text=text)
         elif topic == "left out":
