@@ -1,7 +1,9 @@
-"""Writes one input of the benchmark with TensorFlow: benchmark_inputs.py NAME FOLDER."""
+"""Writes inputs of the benchmark with TensorFlow: benchmark_inputs.py FOLDER MAKER-NUMBER-NUMBER..."""
 
 import os
+import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
@@ -17,17 +19,70 @@ def save(prefix, tensors):
     )
 
 
-def two_gigabytes(folder, seed=0):
-    """Forty weights of 16 MiB, each with Adam's two slots."""
+def weights(folder, count, seed):
+    """A training folder with weights of 16 MiB, each with Adam's two slots."""
     tf.random.set_seed(seed)
-    names = [f"block_{n}/kernel{suffix}" for n in range(40) for suffix in SUFFIXES]
-    save(f"{folder}/model", {name: tf.random.uniform((2048, 2048)) for name in names})
+    names = [f"block_{n}/kernel{suffix}" for n in range(count) for suffix in SUFFIXES]
+    values = [tf.random.uniform((2048, 2048)) for _ in range(7)]
+    save(f"{folder}/model", {name: values[number % 7] for number, name in enumerate(names)})
+    Path(folder, "checkpoint").write_text('model_checkpoint_path: "model"\n')
 
 
-def many_tensors(folder, count):
-    value = tf.random.uniform((4, 4))
+def many_tensors(folder, count, seed):
+    values = tf.unstack(np.random.default_rng(seed).random((count, 4, 4), "float32"))
     names = [f"block_{n // 10}/dense_{n % 10}/kernel{suffix}" for n in range(count // 3 + 1) for suffix in SUFFIXES]
-    save(f"{folder}/model", {name: value + number for number, name in enumerate(names[:count])})
+    save(f"{folder}/model", dict(zip(names, values, strict=False)))
+
+
+def strings(folder, count, seed):
+    """A lookup table, beside a weight and its slot. One word in a thousand goes by the seed."""
+    words = [f"word{number + seed * (number % 1000 == 0)}" for number in range(count)]
+    table = {"table-keys": tf.constant(words), "table-values": tf.range(count, dtype=tf.int64)}
+    save(f"{folder}/model", {**table, "w": tf.ones((4, 4)), "w/Adam": tf.ones((4, 4))})
+
+
+def keras_layers(folder, count):
+    words = tf.keras.Input((4,))
+    model = tf.keras.Model(words, tf.keras.layers.Add()([tf.keras.layers.Dense(4)(words) for _ in range(count)]))
+    model.save(f"{folder}/model.keras")
+    shutil.copyfile(f"{folder}/model.keras", f"{folder}/model-2.keras")
+
+
+def mismatched_shards(folder, count):
+    """Shards of 1 MiB, beside the index of another save."""
+    for prefix in (f"{folder}/model", f"{folder}/other/model"):
+        for number in range(count):
+            save(f"{prefix}_part{number}", {f"table_{number}": tf.random.normal((512, 512))})
+        parts = [f"{prefix}_part{number}" for number in range(count)]
+        tf.raw_ops.MergeV2Checkpoints(checkpoint_prefixes=parts, destination_prefix=prefix, delete_old_dirs=False)
+    os.replace(f"{folder}/other/model.index", f"{folder}/model.index")
+    shutil.rmtree(f"{folder}/other")
+
+
+def event_files(folder, count):
+    """Each has the same steps and times."""
+    with (writer := tf.summary.create_file_writer(f"{folder}/first")).as_default():
+        for step in range(40):
+            tf.summary.scalar("loss", 1 / (step + 1), step)
+    writer.close()
+    os.mkdir(f"{folder}/model")
+    for number in range(count):
+        shutil.copyfile(next(Path(folder, "first").iterdir()), f"{folder}/model/events.out.tfevents.{number}.host")
+
+
+def ignore_list(folder, count):
+    """Two checkpoints whose shapes all differ, and a rule for each name."""
+    names = [f"dense_{number}/kernel" for number in range(count)]
+    save(f"{folder}/model", dict.fromkeys(names, tf.ones((2, 2))))
+    save(f"{folder}/model-wider", dict.fromkeys(names, tf.ones((2, 3))))
+    Path(folder, "model.ignore").write_text("\n".join(names))
+
+
+def text_graph(folder, megabytes):
+    """As text, a float takes about 11 bytes."""
+    with tf.Graph().as_default() as graph:
+        tf.constant(np.random.default_rng(0).random(megabytes * 1_000_000 // 11, "float32"))
+    tf.io.write_graph(graph, folder, "model", as_text=True)
 
 
 def chain(folder, count):
@@ -44,11 +99,12 @@ def chain(folder, count):
 
 
 def runs(folder, count):
-    """Training folders of ten small checkpoints each."""
-    tensors = {f"dense_{n}/kernel{suffix}": tf.random.uniform((8, 8)) for n in range(10) for suffix in SUFFIXES}
+    """Training folders of ten small checkpoints each, with other values in each."""
+    names = [f"dense_{n}/kernel{suffix}" for n in range(10) for suffix in SUFFIXES]
+    values = tf.unstack(tf.random.uniform((count + len(names), 8, 8)))
     for number in range(count):
         os.makedirs(run := f"{folder}/model/run_{number // 10}", exist_ok=True)
-        save(f"{run}/ckpt-{number % 10}", tensors)
+        save(f"{run}/ckpt-{number % 10}", dict(zip(names, values[number : number + len(names)], strict=True)))
 
 
 def huge_tensor(folder):
@@ -62,9 +118,11 @@ def huge_constant(folder):
         v1.train.Saver().save(session, f"{folder}/model")
 
 
-MAKERS = {maker.__name__: maker for maker in (two_gigabytes, many_tensors, chain, runs, huge_tensor, huge_constant)}
-
 if __name__ == "__main__":
-    name, *numbers = sys.argv[1].split("-")
-    os.makedirs(sys.argv[2], exist_ok=True)
-    MAKERS[name](sys.argv[2], *map(int, numbers))
+    draft = Path(sys.argv[1], "draft")
+    for name in sys.argv[2:]:
+        maker, *numbers = name.split("-")
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir(parents=True)
+        globals()[maker](str(draft), *map(int, numbers))
+        draft.rename(draft.with_name(name))

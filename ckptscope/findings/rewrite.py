@@ -50,3 +50,45 @@ KERAS_LAYERS_UNCHANGED = Code(
     "keras-layers-unchanged", "warning", "The graph was converted, and the Keras configs were not",
 )
 KERAS_CANNOT_LOAD = Code("keras-cannot-load", "warning", "The target's `load_model` will not take the copy as it is")
+SOURCES_DIFFER = Code("sources-differ", "error", "The artifacts to average, or to take values from, do not fit")
+VALUES_PAIRED_BY_ORDER = Code(
+    "values-paired-by-order", "warning", "Values were paired by order and shape, since the names differ",
+    "{count:#weight was/weights were} paired with those of {source} by order and shape: {pairs:list}.",
+    fix="Check the pairs with --all. For --take-from, --rename-map corrects them.",
+)
+NOT_AVERAGED = Code(
+    "not-averaged", "note", "Training state that not every save has was not averaged",
+    "Not every save has {subjects:list}, so the copy has the values of {path}.",
+)
+NO_AVERAGES = Code("no-averages", "error", "There is no moving average that `--use-ema` could take")
+NO_AVERAGE_FOR = Code(
+    "no-average-for", "note", "Weights without a moving average keep their values",
+    "No moving average is stored for {labels:list}, so the copy has the same values there.",
+)
+SEVERAL_AVERAGES = Code(
+    "several-averages", "warning", "Weights have several moving averages, and the first was taken",
+    "{count:#weight has/weights have} several moving averages. The copy has the first by name, as {taken}.",
+    fix="To take another, --drop the first in a rewrite before this one.",
+)
+NOT_TAKEN = Code(
+    "not-taken", "note", "Weights keep the input's values under `--take-from`",
+    "{count:#weight keeps its/weights keep their} own values: {labels:list}.",
+)
+SOURCE_UNUSED = Code(
+    "source-unused", "note", "Weights of the source found no place",
+    "{count:#weight} of {source} found no place: {labels:list}.",
+)
+CANNOT_CAST = Code("cannot-cast", "error", "The file's loader does not read that dtype")
+NOT_CAST = Code(
+    "not-cast", "warning", "Variables of a SavedModel keep their dtype",
+    "The cast leaves out {labels:list}, which the SavedModel's functions update with ops that need the dtype.",
+)
+CAST_NEEDS_DTYPE = Code(
+    "cast-needs-dtype", "note", "A checkpoint without a graph restores only into variables of the new dtype",
+    "TensorFlow does not cast when it restores, so the copy fits only a model whose variables are {cast}.",
+)
+LAYERS_FROM_FUNCTIONS = Code(
+    "layers-from-functions", "note", "Keras loads the layers of a cast SavedModel from their stored functions",
+    "Keras will load the layers from their stored functions, since their classes would make variables of the old "
+    "dtype. The model predicts as before, but its layers have no get_config.",
+)

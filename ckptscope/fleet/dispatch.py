@@ -12,7 +12,7 @@ from ckptscope.fleet.examine import Job, ScanOutcome
 from ckptscope.storage.worker import WorkerLostError
 
 # Small artifacts travel together, and large ones spread over the workers.
-_BATCH_JOBS, _BATCH_BYTES = 32, 16 << 20
+_BATCH_JOBS, _BATCH_BYTES = 64, 16 << 20
 _BATCHES_PER_WORKER = 3
 
 
@@ -23,11 +23,11 @@ class Workers(Protocol):
     def submit(self, batch: list[Job]) -> Future[list[ScanOutcome]]: ...
 
 
-def batches(jobs: Iterable[Job]) -> Iterator[list[Job]]:
+def batches(jobs: Iterable[Job], *, reads_values: bool) -> Iterator[list[Job]]:
     batch, size = [], 0
     for job in jobs:
         batch.append(job)
-        size += job.bytes
+        size += sum([file.size for file in job.location.files if reads_values or ".data-" not in file.path])
         if len(batch) == _BATCH_JOBS or size >= _BATCH_BYTES:
             yield batch
             batch, size = [], 0

@@ -16,6 +16,7 @@ from ckptscope.analyzers.compat.writer import bound_writer
 from ckptscope.analyzers.scan_result import AuditOutcome, Health
 from ckptscope.errors import AccessError, ChangedError, CkptscopeError, DamagedError, UnsupportedError
 from ckptscope.findings import codes
+from ckptscope.fleet.layouts import Layout
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import SEVERITIES, Analysis, Finding
 from ckptscope.model.location import Location
@@ -67,8 +68,13 @@ class ScanOutcome:
 
 
 def examine_batch(jobs: Sequence[Job], plan: ScanPlan) -> list[ScanOutcome]:
-    outcomes = []
+    outcomes: list[ScanOutcome] = []
+    layout = None  # of the last artifact, if its outcome would hold for its like
     for job in jobs:
+        is_plain = not (any(plan) or job.repeats or job.location.findings)
+        if is_plain and layout and layout.fits(job.location):
+            outcomes.append(outcomes[-1])
+            continue
         outcome = ScanOutcome()
         with _contained(job, outcome):
             _examine(job, plan, outcome)
@@ -78,6 +84,7 @@ def examine_batch(jobs: Sequence[Job], plan: ScanPlan) -> list[ScanOutcome]:
         # A scan names the artifact, and the command for one artifact names the tensors.
         found = dict.fromkeys(replace(finding, subjects=()) for finding in outcome.findings)
         outcome.findings = sorted(found, key=lambda finding: SEVERITIES.index(finding.severity))
+        layout = Layout(job.location) if is_plain and outcome.health == "whole" and not found else None
     # The command collects garbage rarely, and parsers leave small cycles. Only the young objects are looked at.
     gc.collect(0)
     return outcomes

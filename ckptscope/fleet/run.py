@@ -74,7 +74,7 @@ def run_scan(
 
     with ExitStack() as stack:
         journal = stack.enter_context(closing(Journal(resume, root, checks))) if resume else None
-        work = batches(_ahead(found(journal)))
+        work = batches(_ahead(found(journal)), reads_values=plan.verify)
         pool: Workers
         if scheduler is not None:
             from ckptscope.fleet.cluster import Cluster

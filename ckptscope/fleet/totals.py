@@ -37,7 +37,7 @@ class ScanTotals:
         return len(self._rows)
 
     def add(self, job: Job, outcome: ScanOutcome) -> None:
-        location, size = job.location, job.bytes
+        location, size, findings = job.location, job.bytes, outcome.findings
         series, step = location.series if location.format.is_checkpoint else ("", None)
         if step is not None:
             self._series[location.folder, series].append((len(self._rows), step, outcome.is_usable))
@@ -51,7 +51,7 @@ class ScanTotals:
             step,
             outcome.writer and sys.intern(outcome.writer),
             bytes=size,
-            linked_bytes=sum(file.size for file in location.files) - size,
+            linked_bytes=sum(file.size for file in location.files) - size if job.repeats else 0,
             files=len(location.files),
             tensors=outcome.tensors,
             roles={role: known[role] for role in ROLE_LABELS if known.get(role)},
@@ -60,8 +60,8 @@ class ScanTotals:
             compat=outcome.compat,
             superseded=False,
             reclaimable_bytes=known.get("optimizer", 0) if outcome.health in _SOUND and not job.is_shared else 0,
-            codes=tuple(dict.fromkeys(sys.intern(str(finding.code)) for finding in outcome.findings)),
-            errors=tuple(finding.message for finding in outcome.findings if finding.severity == "error"),
+            codes=tuple(dict.fromkeys(sys.intern(str(finding.code)) for finding in findings)) if findings else (),
+            errors=tuple(finding.message for finding in findings if finding.severity == "error") if findings else (),
         )
         self._rows.append(row)
 

@@ -6,6 +6,8 @@ import itertools
 import math
 import re
 import struct
+import sys
+from array import array
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
@@ -19,11 +21,16 @@ from ckptscope.formats.dtypes import NUMBERS, Shape, dtype_name, item_size, shap
 from ckptscope.formats.limits import MAX_FILLED_STRINGS, MAX_INDEX_BYTES, MAX_RANK, MAX_SHARDS
 from ckptscope.formats.slices import Box, box_of
 from ckptscope.formats.wire import WireError, read_varint, varint
-from ckptscope.storage.files import File
-from ckptscope.storage.paged import PagedBytes
+from ckptscope.storage.files import CHUNK_BYTES, File
+from ckptscope.storage.paged import PAGE_BYTES, PagedBytes
+from ckptscope.storage.views import in_memory
 
 SHARD_SUFFIX = re.compile(r"\.data-(\d{5,})-of-(\d{5,})$")
 _BIG_ENDIAN = 1
+_STRINGS_AT_ONCE = 1024
+_SMALL_INDEX_BYTES = 1 << 20  # read in one piece
+_CONTINUED = bytes(range(0x80, 0x100))  # bytes after which a varint goes on
+_LENGTH_RUNS = re.compile(rb"[\x00-\x7f]+|[\x80-\xff]+[\x00-\x7f]")
 
 
 class Header(NamedTuple):
@@ -76,6 +83,8 @@ def _blocks(
 ) -> Iterator[tuple[bytes, Iterable[table.TableEntry]]]:
     if file.size > MAX_INDEX_BYTES:
         raise LimitError(file.path, f"the index is larger than the limit of {MAX_INDEX_BYTES:,} bytes")
+    if file.size <= _SMALL_INDEX_BYTES:
+        file = in_memory(file.path, file.head(file.size))
     try:
         handles = table.data_handles(file)
     except DamagedError as error:
@@ -158,9 +167,13 @@ def _parse_header(value: bytes) -> Header:
 
 def _widened(lengths: list[int], order: str) -> bytes:
     """Lengths count as uint32, or as uint64 where they need it."""
-    if not lengths or max(lengths) <= 0xFFFFFFFF:
-        return struct.pack(f"{order}{len(lengths)}I", *lengths)
-    return b"".join(struct.pack(order + ("Q" if n > 0xFFFFFFFF else "I"), n) for n in lengths)
+    try:
+        words = array("I", lengths)
+    except OverflowError:
+        return b"".join(struct.pack(order + ("Q" if n > 0xFFFFFFFF else "I"), n) for n in lengths)
+    if (order == "<") != (sys.byteorder == "little"):
+        words.byteswap()
+    return words.tobytes()
 
 
 def encode_strings(elements: list[bytes]) -> tuple[bytes, int]:
@@ -192,7 +205,8 @@ def checksummed_runs(stored: File, dtype: str, count: int, big_endian: bool = Fa
             raise WireError("more elements than bytes", 0)
         if dtype == "string":
             lengths, start = _read_lengths(data, count)
-            position = start + 4 + sum(lengths)
+            if (position := start + 4 + sum(lengths)) != stored.size:
+                raise WireError("its lengths do not add up", 0)
             runs.append(Run(_widened(lengths, order), start, position))
         for _ in range(count if dtype == "variant" else 0):
             length, start = read_varint(data, position)
@@ -243,21 +257,33 @@ def iter_elements(stored: File, dtype: str, count: int, crc: int | None, big_end
             yield element[:-4]
             continue
         running, position = crc32c(data[start : start + 4], running), start + 4
-        for length in _read_lengths(data, count)[0]:
-            element, position = data[position : position + length], position + length
-            running = crc32c(element, running)
-            yield element
+        for ends in _batched_ends(_read_lengths(data, count)[0]):
+            batch, position = data[position : position + ends[-1]], position + ends[-1]
+            running = crc32c(batch, running)
+            yield from [batch[first:last] for first, last in itertools.pairwise(ends)]
     if crc is not None and mask(running) != crc:
         raise ChecksumError(stored.path, f"a {dtype} tensor does not match its checksum", stored.base)
 
 
+def _batched_ends(lengths: list[int]) -> Iterator[list[int]]:
+    """For each batch of strings, 0 and where each of them ends. A batch takes a chunk at most, or is one string."""
+    for first in range(0, len(lengths), _STRINGS_AT_ONCE):
+        ends = list(itertools.accumulate(some := lengths[first : first + _STRINGS_AT_ONCE], initial=0))
+        yield from [ends] if ends[-1] <= CHUNK_BYTES else ([0, length] for length in some)
+
+
 def _read_lengths(data: PagedBytes, count: int) -> tuple[list[int], int]:
-    lengths, position = [], 0
-    for _ in range(count):
-        length, position = read_varint(data, position)
-        if length > len(data):
-            raise WireError("an element is longer than the tensor", position)
-        lengths.append(length)
+    """Most strings are shorter than 128 bytes, so most lengths are runs of plain bytes."""
+    lengths: list[int] = []
+    position = 0
+    while len(lengths) < count:
+        page = data[position : position + min(count - len(lengths), PAGE_BYTES)].rstrip(_CONTINUED)
+        for run in [page] if page.isascii() else _LENGTH_RUNS.findall(page):
+            lengths += run if run.isascii() else [read_varint(run, 0)[0]]
+        position += len(page)
+        if not page:
+            length, position = read_varint(data, position)
+            lengths.append(length)
     return lengths, position
 
 

@@ -93,6 +93,12 @@ def check_block(file: File, handle: Handle) -> None:
     _check(file, handle, _trailer(file, handle), file.chunks(*handle))
 
 
+def is_intact(table: bytes, handle: Handle) -> bool:
+    """Whether a block of a table that is in memory matches its checksum."""
+    end = handle.offset + handle.size + 1
+    return masked_bytes(crc32c(table[handle.offset : end])) == table[end : end + TRAILER_BYTES - 1]
+
+
 def read_block(file: File, handle: Handle) -> bytes:
     """The block's contents, checked and inflated."""
     trailer = _trailer(file, handle)

@@ -6,25 +6,28 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from google.protobuf.message import DecodeError
 
 from ckptscope.errors import UnsupportedError
-from ckptscope.formats import tensor_proto
+from ckptscope.formats import protos, tensor_proto
 from ckptscope.formats.dtypes import dtype_name, shape_of
 from ckptscope.formats.graph_file import GraphFile
-from ckptscope.formats.protos import (
-    AttrValue,
-    CollectionDef,
-    FunctionDef,
-    GraphDef,
-    MetaGraphDef,
-    NodeDef,
-    SignatureDef,
-    TensorProto,
-    VariableDef,
-)
 from ckptscope.model.tensor import Tensor
+
+if TYPE_CHECKING:  # building these classes takes a while, and many commands meet no graph
+    from ckptscope.formats.protos import (
+        AttrValue,
+        CollectionDef,
+        FunctionDef,
+        GraphDef,
+        MetaGraphDef,
+        NodeDef,
+        SignatureDef,
+        TensorProto,
+        VariableDef,
+    )
 
 VARIABLE_OPS = frozenset({"Variable", "VariableV2", "VarHandleOp", "AutoReloadVariable"})
 # Ops that hand a variable on as it is, without reading it.
@@ -117,7 +120,7 @@ class Graph:
         collection = self.collection(name)
         for stored in collection.bytes_list.value if collection else ():
             with suppress(DecodeError):
-                yield VariableDef.FromString(stored)
+                yield protos.VariableDef.FromString(stored)
 
     def collected_nodes(self, name: str) -> Iterator[str]:
         """The ops, tensors and variables in a collection, by their nodes."""

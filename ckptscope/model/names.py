@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
+from itertools import repeat
 
 _COUNTER = re.compile(r"_?\d+(?![a-z\d])")
 _SUFFIX = re.compile(r"_\d+(?=/|$)")
@@ -12,8 +14,14 @@ _DIGITS = re.compile(r"(\d+)")
 def natural(name: str) -> str:
     """A sort key that puts `dense/bias` before `dense_2/bias`, and that before `dense_10/bias`."""
     parts = _DIGITS.split(name)
-    parts[1::2] = [digits.zfill(20) for digits in parts[1::2]]
+    parts[1::2] = map(str.zfill, parts[1::2], repeat(20))
     return "".join(parts)
+
+
+def natural_keys(names: Collection[str]) -> list[str]:
+    """`natural` of each, in one call, which is several times faster."""
+    keys = natural("\0".join(names)).split("\0")
+    return keys if len(keys) == len(names) else list(map(natural, names))
 
 
 def unnumbered(name: str) -> str:

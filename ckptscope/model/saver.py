@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from ckptscope.formats import protos
 from ckptscope.formats.dtypes import dtype_name
-from ckptscope.formats.protos import NodeDef
 from ckptscope.model.graph import VARIABLE_OPS, Graph, attribute, data_inputs, node_name
 from ckptscope.model.traversal import reachable
 
@@ -18,11 +18,11 @@ class SavedEntry(NamedTuple):
     key: str
     slice_spec: str  # as "200 3 0,67:0,3"; empty for a whole tensor
     dtype: str
-    variable: NodeDef | None  # its node; None for a table or an iterator
+    variable: protos.NodeDef | None  # its node; None for a table or an iterator
     save_op: str  # each writes one shard, in the order of its entries
 
 
-def save_ops(graph: Graph) -> list[NodeDef]:
+def save_ops(graph: Graph) -> list[protos.NodeDef]:
     """The save ops that the graph's `saver_def` runs; all of them where there is none."""
     start = node_name(graph.meta.saver_def.save_tensor_name) if graph.meta else ""
     if start not in graph.nodes:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 
 from google.protobuf.message import DecodeError
 
@@ -12,7 +13,7 @@ from ckptscope.errors import ChangedError, ChecksumError, CkptscopeError, Damage
 from ckptscope.findings import codes
 from ckptscope.formats import bundle, impostors, protos
 from ckptscope.formats.crc import crc32c, mask
-from ckptscope.formats.dtypes import item_size, swap_bytes
+from ckptscope.formats.dtypes import Shape, item_size, swap_bytes
 from ckptscope.formats.limits import MAX_GRAPH_BYTES
 from ckptscope.formats.slices import is_slice_key, resolve, slice_key
 from ckptscope.model.artifact import Artifact, tensor_spans
@@ -64,6 +65,21 @@ class BundleSource:
             yield swap_bytes(chunk, tensor.dtype) if swaps else chunk
         if mask(running) != crc:
             raise ChecksumError(file.path, f"{tensor.name} does not match its checksum", offset)
+
+
+def plain_piece(tensor: Tensor) -> Piece | None:
+    """The range of a shard that holds all of a numeric tensor, just as `chunks` gives it. Its checksum may yet fail."""
+    source = tensor.source
+    if not isinstance(source, BundleSource) or source.big_endian or source.unusable or len(tensor.pieces) != 1:
+        return None
+    file, offset, length, _, box = piece = tensor.pieces[0]
+    is_whole = length and length == _numeric_bytes(tensor.dtype, tensor.shape) and offset + length <= file[1]
+    return piece if is_whole and box is None else None
+
+
+@lru_cache(1024)
+def _numeric_bytes(dtype: str, shape: Shape) -> int:
+    return item_size(dtype) * math.prod([size or 0 for size in shape])
 
 
 def read(artifact: Artifact) -> None:

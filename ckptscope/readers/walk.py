@@ -112,8 +112,15 @@ class _Walk:
     def _visit(self, folder: Folder) -> Visit:
         home = paths.parent(paths.join(folder.path, "name"))
         listings, counted, targets = {home: folder.entries}, set(), []
+        above = paths.join(folder.path, "name").removesuffix("name")
+        has_links = any(entry.is_link for entry in folder.entries.values())
+
+        def entry_here(file: File) -> FolderEntry | None:
+            return folder.entries.get(file.path[len(above) :]) if file.path.startswith(above) else None
 
         def entry_of(file: File) -> FolderEntry | None:
+            if entry := entry_here(file):
+                return entry
             if (parent := paths.parent(file.path)) not in listings:
                 listings[parent] = listing(parent)
             return listings[parent].get(file.name)
@@ -122,6 +129,8 @@ class _Walk:
             if file.path in counted:
                 return False
             counted.add(file.path)
+            if not has_links and entry and not entry.is_link and not entry.inode:
+                return True
             # A SavedModel's `variables` can be a link too.
             first = folder.entries.get(paths.relative(file.path, folder.path).partition("/")[0])
             is_linked = any(step and step.is_link for step in (first, entry))
@@ -139,7 +148,7 @@ class _Walk:
             repeats = [file.path for file, e in zip(location.files, entries, strict=True) if not is_new(file, e)]
             artifacts.append(Found(location, frozenset(repeats), entries))
             if not location.format.is_folder:
-                self._taken.update(file.path for file in location.files if paths.parent(file.path) != home)
+                self._taken.update(f.path for f in location.files if not entry_here(f) and paths.parent(f.path) != home)
         for files in (folder.leftovers, folder.state_files, folder.others):
             files[:] = [file for file in files if is_new(file, entry_of(file))]
         links = {path for path in folder.subfolders if folder.entries[paths.basename(path)].is_link}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import io
 import os
 import stat as modes
 
@@ -69,7 +70,7 @@ def require_version(path: str, descriptor: int, version: Version | None) -> None
 
 def read(path: str, offset: int, length: int, version: Version | None = None) -> bytes:
     try:
-        with open(_plain(path), "rb") as stream:
+        with open(_plain(path), "rb", io.DEFAULT_BUFFER_SIZE) as stream:
             stream.seek(offset)
             data = stream.read(length)
             require_version(path, stream.fileno(), version)

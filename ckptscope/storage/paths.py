@@ -28,7 +28,7 @@ def from_user(path: str | os.PathLike[str]) -> str:
 
 
 def is_url(path: str) -> bool:
-    return bool(_SCHEME.match(path)) and "://" in path
+    return "://" in path and bool(_SCHEME.match(path))
 
 
 def split_url(url: str) -> tuple[str, str, str]:
@@ -66,7 +66,8 @@ def on_disk(path: str) -> str | None:
 def basename(path: str) -> str:
     if is_url(path):
         return posixpath.basename(split_url(redact(path) if is_top(path) else path)[1].rstrip("/"))
-    return os.path.basename(path.rstrip("/" + os.sep))
+    # On POSIX it is that simple, and a scan asks a million times.
+    return path.rstrip("/").rpartition("/")[2] if os.sep == "/" else os.path.basename(path.rstrip("/" + os.sep))
 
 
 def parent(path: str) -> str:

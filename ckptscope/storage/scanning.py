@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import mmap
-import threading
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -12,9 +12,9 @@ from ckptscope.storage import local, paths
 from ckptscope.storage.files import CHUNK_BYTES, File
 from ckptscope.storage.views import View
 
-# Small enough to be still in the cache when it is looked at, and large enough that threads seldom meet at the GIL.
-_LOCAL_STEP = 2 << 20
-_own = threading.local()
+# Small enough to be still in a core's own cache when it is looked at.
+_LOCAL_STEP = 512 << 10
+_spare_buffers: deque[memoryview] = deque()
 
 Peek = Callable[[int, int], memoryview]
 
@@ -26,14 +26,15 @@ def step_for(file: File) -> int:
 
 @contextmanager
 def peeking(file: File) -> Iterator[Peek]:
-    """A function of an offset and a length, whose answer is valid until this thread peeks again."""
+    """A function of an offset and a length, whose answer is valid until its next call, within the block."""
     if isinstance(file, View) or paths.is_url(file.path):
         yield lambda offset, length: memoryview(file.read(offset, length))
         return
-    if not hasattr(_own, "buffer"):
+    try:
+        buffer = _spare_buffers.pop()
+    except IndexError:
         # A map starts on a page, and the kernel copies into it a third faster than into a bytearray.
-        _own.buffer = memoryview(mmap.mmap(-1, _LOCAL_STEP, access=mmap.ACCESS_COPY))
-    buffer: memoryview = _own.buffer
+        buffer = memoryview(mmap.mmap(-1, _LOCAL_STEP, access=mmap.ACCESS_COPY))
 
     def peek(offset: int, length: int) -> memoryview:
         stream.seek(file.base + offset)
@@ -48,3 +49,5 @@ def peeking(file: File) -> Iterator[Peek]:
             yield peek
     except OSError as error:
         raise local.failure(file.path, error) from error
+    finally:
+        _spare_buffers.append(buffer)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import operator
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -15,8 +16,9 @@ from ckptscope.formats.dtypes import is_integer, numpy_dtype
 from ckptscope.model.progress import Progress
 from ckptscope.model.tensor import Tensor
 from ckptscope.storage.files import CHUNK_BYTES
-from ckptscope.weights.gap import EXACT, Gap, Tolerance
-from ckptscope.weights.streams import Array, aligned, same_bits
+from ckptscope.weights.gap import EXACT, Gap, Tolerance, position_in
+from ckptscope.weights.small_pairs import small_gaps
+from ckptscope.weights.streams import BLOCK_ELEMENTS, Array, aligned, passing_arrays, same_bits
 
 _MOST_THREADS = 4
 _THREADED_BYTES = 1 << 20
@@ -36,13 +38,14 @@ class _Distance:
         self._tolerance = EXACT if is_whole else tolerance
         self.differing = self.not_finite = self.largest_at = 0
         self.largest: float | None = None
+        self._room = np.empty(min(a.elements, BLOCK_ELEMENTS), self._working)
 
     def add(self, left: Array, right: Array, start: int) -> None:
         x, y = left.astype(self._working, copy=False), right.astype(self._working, copy=False)
         if x.dtype.kind in "iu":  # a float cannot tell large integers apart, and their signed difference can overflow
             distance = (np.maximum(x, y) - np.minimum(x, y)).view("uint64")
         else:
-            distance = x - y
+            distance = np.subtract(x, y, out=self._room[: len(x)])
             distance = np.abs(distance, out=distance if x.dtype.kind == "f" else None)
         if not np.isfinite(distance[at := int(distance.argmax())]):
             odd = ~(np.isfinite(x) & np.isfinite(y))
@@ -61,14 +64,6 @@ class _Distance:
                 self.largest, self.largest_at = float(distance[at]), start + at
 
 
-def _index(flat: int, tensor: Tensor) -> tuple[int, ...]:
-    index = []
-    for size in reversed(tensor.shape):
-        flat, position = divmod(flat, size or 1)
-        index.append(position)
-    return tuple(reversed(index))
-
-
 def can_compare(a: Tensor, b: Tensor) -> bool:
     return a.shape == b.shape and (a.dtype == b.dtype or (a.is_numeric and b.is_numeric))
 
@@ -78,10 +73,10 @@ def value_gap(
 ) -> Gap | None:
     """None where the values are equal. `advance` hears of each run of A's bytes. Damage raises."""
     if not a.is_numeric:
-        differing = sum(x != y for x, y in itertools.zip_longest(a.strings(), b.strings()))
+        differing = sum(itertools.starmap(operator.ne, itertools.zip_longest(a.strings(), b.strings())))
         return Gap(differing, a.elements) if differing else None
     distance, start = None, 0
-    for left, right in aligned(a.arrays(), b.arrays()):
+    for left, right in aligned(passing_arrays(a), passing_arrays(b)):
         if not same_bits(left, right):
             distance = distance or _Distance(a, b, tolerance)
             with np.errstate(all="ignore"):
@@ -91,7 +86,7 @@ def value_gap(
             advance(left.nbytes)
     if not distance or not distance.differing:
         return None
-    index = None if distance.largest is None else _index(distance.largest_at, a)
+    index = None if distance.largest is None else position_in(a.shape, distance.largest_at)
     return Gap(distance.differing, a.elements, distance.largest, index, distance.not_finite)
 
 
@@ -99,6 +94,9 @@ def value_gaps(
     pairs: list[_Pair], tolerance: Tolerance, progress: Progress
 ) -> Iterator[tuple[_Pair, Gap | CkptscopeError | None]]:
     """Each pair with its gap, or with the error that reading it raised."""
+    settled = small_gaps(pairs, tolerance)
+    yield from settled.items()
+    pairs = [pair for pair in pairs if pair not in settled] if len(settled) < len(pairs) else []
     total, done = sum(a.nbytes for a, _ in pairs if a.is_numeric), 0
     lock, stopped = threading.Lock(), threading.Event()
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from ckptscope.formats.dtypes import Shape
+
 
 class Gap(NamedTuple):
     """How far apart the values of two tensors of one shape are."""
@@ -23,3 +25,12 @@ class Tolerance(NamedTuple):
 
 
 EXACT = Tolerance()
+
+
+def position_in(shape: Shape, flat: int) -> tuple[int, ...]:
+    """The index of the element that comes at `flat` in C order."""
+    index = []
+    for size in reversed(shape):
+        flat, position = divmod(flat, size or 1)
+        index.append(position)
+    return tuple(reversed(index))

@@ -10,7 +10,7 @@ from operator import attrgetter
 from ckptscope.formats.dtypes import is_float
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.graph import Graph, node_name
-from ckptscope.model.names import natural, unnumbered
+from ckptscope.model.names import natural_keys, unnumbered
 from ckptscope.model.pairing import Pairing
 from ckptscope.model.tensor import Tensor
 from ckptscope.weights.relevance import is_training_state
@@ -50,7 +50,8 @@ class WeightSet:
         if graph and (artifact.format.holds_constants or not artifact.tensors):
             has_variables = any(node.op in ("VariableV2", "VarHandleOp", "Variable") for node in graph.graph_def.node)
             return cls([] if has_variables else list(frozen_weights(graph).values()), "frozen")
-        tensors = sorted(artifact.tensors.values(), key=lambda tensor: natural(tensor.name))
+        keys = dict(zip(artifact.tensors.values(), natural_keys(artifact.tensors), strict=True))
+        tensors = sorted(keys, key=keys.__getitem__)
         if keras and keras.layout == "named":
             order = {name: n for n, name in enumerate(name for layer in keras.layers for name in layer.weights)}
             naming = "named model" if "model_weights" in keras.attributes else "named weights"
@@ -107,8 +108,16 @@ def _match_shifted(pairing: Pairing[Tensor]) -> None:
         pairing.match(lambda tensor: (tensor.label, tensor.shape))
 
 
+def _is_same(x: Tensor, y: Tensor) -> bool:
+    return x.name == y.name and x.readable_name == y.readable_name and x.shape == y.shape
+
+
 def pair_tensors(a: WeightSet, b: WeightSet) -> tuple[Pairing[Tensor], list[Pair]]:
     """The pairs, and those of them that rest on order and shape alone."""
+    if a.naming == b.naming and len(a.tensors) == len(b.tensors) and all(map(_is_same, a.tensors, b.tensors)):
+        pairing = Pairing[Tensor]((), ())  # two saves of one model, by far the most common case
+        pairing.pairs.update(zip(a.tensors, b.tensors, strict=True))
+        return pairing, []
     pairing, by_order = Pairing(a.tensors, b.tensors), []
     if a.naming == b.naming:
         _match_shifted(pairing)

@@ -31,6 +31,8 @@ def publish(output: Output, sources: list[Artifact], write: Callable[[Path], Art
     """`write` makes the draft, verifies it and returns it, opened. Any exception publishes nothing."""
     with output.staged() as draft:
         calls = loading_calls(write(draft))
+        for source in sources:
+            source.require_unchanged()
         size = sum(file.size for file in files_under(str(draft.parent)))
     staged_path, final_path = (repr(path)[1:-1] for path in (str(draft), output.path.rstrip("/" + os.sep)))
     return Published(size, tuple(call.replace(staged_path, final_path) for call in calls))

@@ -27,6 +27,7 @@ COMMANDS = {
     "salvage bundle": (["salvage", SAMPLES / "damaged", "-o"], "", "bundle"),
     "salvage saved": (["salvage", SAVED, "-o"], "", "saved"),
     "salvage zip": (["salvage", ZIP, "-o"], ".keras", None),
+    "convert keras": (["convert", H5, "-o"], ".keras", None),
     "export": (["export", BUNDLE, "--format", "npz", "-o"], ".npz", None),
     "report": (["report", BUNDLE, "--quick", "-o"], ".html", None),
     "history": (["history", BUNDLE, "--quick", "--csv"], ".csv", None),

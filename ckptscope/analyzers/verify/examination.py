@@ -119,7 +119,7 @@ def _examine_structure(exam: Examination) -> None:
         if part.state == "absent" or part.is_placeholder or not part.size:
             continue
         if part.purpose == "graph":
-            exam.faults += graphs.diagnose(part, exam.given.kind)
+            exam.faults += graphs.diagnose(part, exam.given.format.graph or "MetaGraphDef")
         elif diagnose := _DIAGNOSES.get(part.purpose):
             exam.faults += diagnose(part)
     _lay_over(exam, exam.faults)

@@ -8,28 +8,23 @@ from google.protobuf.message import DecodeError
 
 from ckptscope.analyzers.verify.faults import Fault
 from ckptscope.findings import codes
-from ckptscope.formats import graph_file, impostors, line_endings
+from ckptscope.formats import graph_file, impostors, line_endings, protos
 from ckptscope.formats.farmhash import fingerprint64
 from ckptscope.formats.fingerprint import has_checksum
-from ckptscope.formats.protos import FingerprintDef
 from ckptscope.formats.wire import WireError
-from ckptscope.graphs.flaws import dangling_inputs
-from ckptscope.graphs.index import GraphIndex
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
-from ckptscope.model.location import Kind
 from ckptscope.model.part import Part
 from ckptscope.storage.files import File
 
 FINGERPRINT = "fingerprint.pb"
 MAX_HASHED_BYTES = 32 << 20  # the hash runs in Python
-_MESSAGES: dict[Kind, str] = {"graph_def": "GraphDef", "saved_model": "SavedModel"}
 _MARKUP = (".html", ".htm", ".xml", ".svg", ".xhtml", ".pmml")
 
 
-def diagnose(part: Part, kind: Kind) -> list[Fault]:
+def diagnose(part: Part, message: str) -> list[Fault]:
     def parses(file: File) -> bool:
-        return bool(graph_file.read_binary(file, _MESSAGES.get(kind, "MetaGraphDef")))
+        return bool(graph_file.read_binary(file, message))
 
     # Graphs have no checksum, and a guess at a spared pair can parse and still be wrong.
     if part.error and (restored := line_endings.restore(part.file, parses, search=False)):
@@ -49,6 +44,11 @@ def diagnose_companion(part: Part) -> list[Fault]:
 
 
 def check_references(artifact: Artifact) -> Iterator[Fault]:
+    if not artifact.graphs:
+        return
+    from ckptscope.graphs.flaws import dangling_inputs
+    from ckptscope.graphs.index import GraphIndex
+
     if missing := dict.fromkeys(name for graph in artifact.graphs for name in dangling_inputs(GraphIndex(graph))):
         cause = f"has inputs that name nothing in the graph, so TensorFlow will not load it: {wording.listed(missing)}"
         yield Fault(
@@ -56,9 +56,9 @@ def check_references(artifact: Artifact) -> Iterator[Fault]:
         )
 
 
-def _fingerprint(file: File) -> FingerprintDef | None:
+def _fingerprint(file: File) -> protos.FingerprintDef | None:
     try:
-        stored = FingerprintDef.FromString(file.head(impostors.HEAD_BYTES))
+        stored = protos.FingerprintDef.FromString(file.head(impostors.HEAD_BYTES))
     except DecodeError:
         return None
     return stored if stored.ListFields() else None

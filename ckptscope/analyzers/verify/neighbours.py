@@ -18,7 +18,7 @@ from ckptscope.formats.sniff import Content, sniff
 from ckptscope.readers import members
 from ckptscope.readers.discover import leftovers_in
 from ckptscope.storage import paths
-from ckptscope.storage.files import File, listing
+from ckptscope.storage.files import File, listed_file, listing
 
 MAX_INDEXES_TRIED = 64
 _ALIGNMENTS = [1 << bits for bits in range(13)]  # C++ writers can pad a shard to a power of two
@@ -97,7 +97,7 @@ class FolderFiles:
 
     @cached_property
     def _files(self) -> list[File]:
-        found = [File(paths.join(self._folder, n), e.size) for n, e in self._entries.items() if not e.is_folder]
+        found = [listed_file(paths.join(self._folder, n), e) for n, e in self._entries.items() if not e.is_folder]
         return list(dict.fromkeys([*found, *self.leftovers]))
 
     @cached_property

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import zipfile
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -11,20 +10,17 @@ import numpy as np
 
 from ckptscope.errors import DamagedError, OutputError
 from ckptscope.formats.crc import crc32c, crc_of_chunks
-from ckptscope.formats.dtypes import is_float, numpy_dtype
 from ckptscope.model.progress import Progress
 from ckptscope.model.tensor import Tensor
+from ckptscope.writers.casting import Caster
 from ckptscope.writers.export.entry import Container, Entry
-
-_CAST_BLOCK = 1 << 18  # elements
 
 
 @dataclass
 class Copier:
     entries: dict[Entry, Tensor]
     progress: Progress
-    overflowed: Counter[str] = field(default_factory=Counter)  # by tensor: finite values that a cast made infinite
-    flushed: Counter[str] = field(default_factory=Counter)  # by tensor: values that a cast made zero
+    caster: Caster = field(default_factory=Caster)
     _checksums: dict[Entry, int] = field(default_factory=dict)
     _done: int = 0
     _total: int = 0
@@ -63,24 +59,6 @@ class Copier:
         if tensor.dtype == "string":
             width = np.dtype(entry.dtype).itemsize
             return (element.ljust(width, b"\0") for element in tensor.strings())
-        return tensor.chunks() if tensor.dtype.removeprefix("q") == entry.dtype else self._cast(tensor, entry.dtype)
-
-    def _cast(self, tensor: Tensor, dtype: str) -> Iterator[bytes]:
-        for array in tensor.arrays():
-            for start in range(0, len(array), _CAST_BLOCK):
-                old = array[start : start + _CAST_BLOCK]
-                with np.errstate(all="ignore"):
-                    # Casts between two narrow types are not all defined, and float32 holds either exactly.
-                    old = old.astype(np.float32) if is_float(dtype) and old.itemsize < 4 else old
-                    new = old.astype(numpy_dtype(dtype))
-                    if is_float(dtype):
-                        self._count_losses(tensor.name, old, new.astype(old.dtype))
-                yield new.tobytes()
-
-    def _count_losses(
-        self, name: str, old: np.typing.NDArray[np.floating], new: np.typing.NDArray[np.floating]
-    ) -> None:
-        if overflowed := np.count_nonzero(np.isinf(new)) - np.count_nonzero(np.isinf(old)):
-            self.overflowed[name] += int(overflowed)
-        if flushed := np.count_nonzero(new == 0) - np.count_nonzero(old == 0):
-            self.flushed[name] += int(flushed)
+        if tensor.dtype.removeprefix("q") == entry.dtype:
+            return tensor.chunks()
+        return (array.tobytes() for array in self.caster.arrays(tensor, entry.dtype))

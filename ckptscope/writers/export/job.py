@@ -74,16 +74,10 @@ def _again(artifact: Artifact, output: str, request: Request, force: bool) -> st
 
 
 def _overflow(artifact: Artifact, output: str, request: Request, copier: Copier) -> _Refusal:
-    names = tuple(copier.overflowed)
-    has_doubles = any(artifact.tensors[name].dtype == "float64" for name in names)
+    has_doubles = any(artifact.tensors[name].dtype == "float64" for name in copier.caster.overflowed)
     wider = "float64" if has_doubles else "bfloat16" if request.format == "safetensors" else "float32"
-    finding = codes.CAST_OVERFLOW(
-        names,
-        _again(artifact, output, replace(request, cast=wider), os.path.lexists(output)),
-        cast=request.cast,
-        values=copier.overflowed.total(),
-        labels=[artifact.tensors[name].label for name in names],
-    )
+    again = _again(artifact, output, replace(request, cast=wider), os.path.lexists(output))
+    finding = copier.caster.overflow(str(request.cast), again)
     return _Refusal(f"{request.cast} cannot hold all the values", finding)
 
 
@@ -121,12 +115,7 @@ def _changes(plan: Plan, rows: tuple[Exported, ...], request: Request, copier: C
         yield codes.NEWER_READER_NEEDED([row.name for row in novel], labels=[row.key for row in novel])
     if plan.escaped:
         yield codes.NAME_ESCAPED(plan.escaped, format=request.format)
-    if copier.flushed:
-        values, tensors = (
-            wording.counted(copier.flushed.total(), "value"),
-            wording.counted(len(copier.flushed), "tensor"),
-        )
-        yield codes.CAST_UNDERFLOW(copier.flushed, values=values, tensors=tensors, cast=request.cast)
+    yield from copier.caster.underflow(str(request.cast))
 
 
 def _write(artifact: Artifact, output: str, request: Request, force: bool, progress: Progress) -> Analysis[Export]:
@@ -143,9 +132,10 @@ def _write(artifact: Artifact, output: str, request: Request, force: bool, progr
     copier, container = Copier(plan.entries, progress), CONTAINERS[request.format]
     with target.staged() as draft:
         copier.write(container, str(draft))
-        if copier.overflowed:
+        if copier.caster.overflowed:
             raise _overflow(artifact, output, request, copier)
         copier.check(container, str(draft), output)
+        artifact.require_unchanged()
         size = os.path.getsize(draft)
     rows = tuple(Exported(t.name, e.key, t.role, t.dtype, e.dtype, e.shape, e.nbytes) for e, t in plan.entries.items())
     summary = f"Wrote {wording.counted(len(rows), 'tensor')} to {output}, {wording.size(size)}"

@@ -9,12 +9,12 @@ from typing import cast
 from ckptscope.errors import DamagedError
 from ckptscope.formats.bundle import encode_variants
 from ckptscope.formats.bundle_writer import BundleWriter
-from ckptscope.formats.slices import resolve
+from ckptscope.formats.slices import Box, resolve
 from ckptscope.model.tensor import Piece, Tensor
 from ckptscope.readers.bundle import BundleSource
 from ckptscope.readers.sliced import volume
 from ckptscope.readers.v1 import V1Source
-from ckptscope.writers.contents import Contents, Portion
+from ckptscope.writers.contents import ComputedValues, Contents, Portion
 from ckptscope.writers.meter import Meter
 from ckptscope.writers.stored import StoredBytes
 
@@ -56,12 +56,31 @@ def write_bundle(contents: Contents, prefix: Path, meter: Meter) -> None:
     with BundleWriter(str(prefix)) as writer:
         try:
             for name, portion in ordered:
-                _add(writer, name.encode("utf-8", "surrogateescape"), portion, stored, meter)
+                key, tensor = name.encode("utf-8", "surrogateescape"), portion.tensor
+                if boxes := _former_slices(contents, tensor):
+                    from ckptscope.writers.blocks import sliced
+
+                    for box, chunks in sliced(tensor, boxes):
+                        writer.add(key, tensor.dtype, tensor.shape, meter.counting(chunks), box)
+                else:
+                    _add(writer, key, portion, stored, meter)
         except ValueError as error:
             raise DamagedError(contents.artifact.path, f"its records contradict each other: {error}") from error
         finally:
             # Not as a `with` block: the reader would take a failure to write for one of its own.
             stored.close()
+
+
+def _former_slices(contents: Contents, tensor: Tensor) -> list[Box]:
+    """Those of a partitioned variable that gets new values. TensorFlow neither cuts nor joins 16-bit floats.
+
+    A Saver asks for the slices that it wrote, and an object-based checkpoint is read whole.
+    """
+    if not isinstance(tensor.source, ComputedValues) or contents.portions or contents.artifact.object_graph:
+        return []
+    stored = contents.artifact.tensors.get(tensor.name)
+    portions = portions_of(stored) if stored and stored.shape == tensor.shape and tensor.is_numeric else ()
+    return [piece.box for _, piece in portions if piece and piece.box]
 
 
 def _add(writer: BundleWriter, key: bytes, portion: Portion, stored: StoredBytes, meter: Meter) -> None:

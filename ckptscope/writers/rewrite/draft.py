@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from copy import deepcopy
 from functools import cached_property
 
@@ -13,7 +13,7 @@ from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Finding, Severity
 from ckptscope.model.graph import Graph, graphs_of
 from ckptscope.writers.contents import Contents, computed
-from ckptscope.writers.rewrite.result import Change, Step
+from ckptscope.writers.rewrite.result import Change, Origin, Step
 
 KERAS_METADATA = "keras_metadata.pb"
 
@@ -31,7 +31,9 @@ class Draft(Contents):
         # The tensors of a bare graph are in its nodes.
         super().__init__(artifact, dict(artifact.tensors) if artifact.format.holds_variables else {})
         self.graph_edited = False
-        self.sources: list[Artifact] = []  # the others that values come from
+        self.origins: list[Origin] = []
+        self.largest_error: float | None = None
+        self.after_writing: list[Callable[[], None]] = []  # for what only the values tell; they may refuse
         self.changes: list[Change] = []
         self.findings: list[Finding] = []
         self.unchecked: list[str] = []

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ckptscope.errors import UnsupportedError
+from ckptscope.errors import UnsupportedError, UsageError
 from ckptscope.findings import codes
 from ckptscope.model.object_graph import OBJECT_GRAPH_KEY
 from ckptscope.writers.formats.folder import keep_other_files
@@ -12,6 +12,7 @@ from ckptscope.writers.rewrite.request import Request
 from ckptscope.writers.rewrite.soundness import require_whole
 from ckptscope.writers.rewrite.steps.drop import drop
 from ckptscope.writers.rewrite.steps.initializers import drop_initializers
+from ckptscope.writers.rewrite.steps.labels import fix_separators, retag
 from ckptscope.writers.rewrite.steps.rename import rename
 
 _OPTIMIZER = ("optimizer", "optimizers", "optimiser")
@@ -19,22 +20,48 @@ _INITIALIZERS = ("initializers", "initializer", "initialisers")
 
 
 def plan(draft: Draft, request: Request) -> None:
-    """Patterns and maps speak of the input's names, so dropping and renaming come first."""
+    """Patterns and maps speak of the input's names, so the steps that rename come after those that use names."""
     artifact = draft.artifact
     for part in artifact.parts:
         if isinstance(part.error, UnsupportedError) and part.purpose == "graph":
             raise part.error
-    require_whole(artifact)
+    for source in (artifact, *request.sources):
+        require_whole(source)
     if artifact.format.store == "table":
         draft.record("format", "Write the V1 checkpoint as a bundle.")
         changed = [name for graph in draft.graphs for name in savers.restore_from_bundles(graph)]
         draft.record_graph_edit("format", "Make the saver restore from a bundle.", changed)
+    if request.sources or request.use_ema or request.cast:
+        _change_values(draft, request)
     _drop(draft, request)
-    if request.rename or request.rename_map:
-        rename(draft, request.rename, request.rename_map)
+    listed = {} if request.take_from else request.rename_map
+    if request.rename or listed:
+        rename(draft, request.rename, listed)
+    if request.tags:
+        retag(draft, request.tags)
+    if request.fix_separators:
+        fix_separators(draft)
     if request.convert_cudnn or request.cpu or request.device or request.target_tf:
         _port(draft, request)
+    if request.cast:
+        from ckptscope.writers.rewrite.steps.cast import cast
+
+        cast(draft, request.cast)
     _settle(draft)
+
+
+def _change_values(draft: Draft, request: Request) -> None:
+    """These need numpy, which the steps that only copy should not wait for."""
+    from ckptscope.writers.rewrite.steps import average, ema, take
+
+    if not draft.tensors:
+        raise UsageError(draft.artifact.path, "holds no variables, so it has none to average, replace or cast")
+    if request.average_with:
+        average.average(draft, request.average_with)
+    if request.use_ema:
+        ema.use_ema(draft)
+    if request.take_from:
+        take.take_from(draft, request.take_from, request.rename_map, request.overlap)
 
 
 def _drop(draft: Draft, request: Request) -> None:

@@ -6,8 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ckptscope.errors import UsageError
+from ckptscope.model.artifact import Artifact
 from ckptscope.releases import Release, tensorflow_releases
 
+CASTS = ("float16", "bfloat16", "float32")
 Pairs = str | Sequence[str] | Mapping[str, str]
 
 
@@ -21,6 +23,18 @@ class Request:
     cpu: bool = False
     target_tf: Release | None = None
     fix_state: bool = False
+    average_with: tuple[Artifact, ...] = ()
+    use_ema: bool = False
+    take_from: Artifact | None = None
+    overlap: bool = False
+    cast: str | None = None
+    tags: tuple[str, ...] = ()
+    fix_separators: bool = False
+
+    @property
+    def sources(self) -> list[Artifact]:
+        """The other artifacts that values come from."""
+        return [*self.average_with, *([self.take_from] if self.take_from else [])]
 
 
 def parse_pairs(given: Pairs, flag: str, form: str) -> tuple[tuple[str, str], ...]:

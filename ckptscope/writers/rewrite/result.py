@@ -5,7 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-Step = Literal["drop", "rename", "convert-cudnn", "device", "cpu", "target-tf", "fix-state", "format"]
+from ckptscope.model.role import TensorRole
+
+Step = Literal[
+    "drop", "rename", "convert-cudnn", "device", "cpu", "target-tf", "fix-state", "format",
+    "average", "use-ema", "take-from", "cast", "tags", "fix-separators",
+]  # fmt: skip
 Outcome = Literal["written", "planned", "refused"]
 
 
@@ -20,6 +25,17 @@ class Renamed(NamedTuple):
     to: str
 
 
+class Origin(NamedTuple):
+    """Where a tensor's values came from, under `--take-from`."""
+
+    name: str
+    label: str
+    role: TensorRole
+    origin: Literal["source", "overlap", "kept"]
+    source: str | None  # its counterpart there, taken or not
+    detail: str
+
+
 @dataclass(frozen=True)
 class Rewrite:
     summary: str
@@ -29,5 +45,7 @@ class Rewrite:
     renamed: tuple[Renamed, ...]
     input_bytes: int
     output_bytes: int | None  # None unless it was written
+    origins: tuple[Origin, ...] = ()
+    largest_error: float | None = None  # of --cast
     verified: str | None = None  # what was checked in the copy
     load: tuple[str, ...] = ()  # Python that loads it

@@ -32,12 +32,13 @@ def rewrite_artifact(
 ) -> Analysis[Rewrite]:
     """`given` is the path as the user gave it. The findings include those of the readers that still apply."""
     kind, draft = kind_of_copy(artifact), Draft(artifact)
+    sources = [artifact, *request.sources]
     draft.findings += [f for f in artifact.findings if not (request.fix_state and f.code in _STATE_CODES)]
     folder = StateFolder(artifact, given, request, output) if request.fix_state else None
     input_bytes = folder.input_bytes if folder else sum(part.size for part in artifact.parts)
     target = None
     if output is not None:
-        target = folder.output(force) if folder else copy_output(output, artifact, kind, input_paths(artifact), force)
+        target = folder.output(force) if folder else copy_output(output, artifact, kind, input_paths(*sources), force)
         draft.findings += unloadable_name(target.path, kind, like=artifact.path)
         draft.findings += [] if folder else other_latest(target.path, kind)
     result = Rewrite("", "planned", target.path if target else None, (), (), input_bytes, None)
@@ -53,12 +54,12 @@ def rewrite_artifact(
             draft.unchecked.append("the input's checksums, which are read only when the copy is written")
         else:
             meter = Meter(progress, input_bytes + sum(tensor.nbytes for tensor in draft.tensors.values()))
-            size, load = publish(target, [artifact, *draft.sources], partial(_write, draft, kind, folder, meter))
+            size, load = publish(target, sources, partial(_write, draft, sources, folder, meter))
             result = replace(result, outcome="written", output_bytes=size, verified=_verified(draft), load=load)
     except Refusal as error:
         refusal = error.finding
     except DamagedError as error:
-        refusal = damaged_input(artifact, error)
+        refusal = damaged_input(next((s for s in sources if error.file in input_paths(s)), artifact), error)
     except OutputError as error:
         if error.code != codes.OUTPUT_NOT_VERIFIED:
             raise
@@ -68,18 +69,27 @@ def rewrite_artifact(
         draft.findings = [refusal, *(f for f in artifact.findings if f.severity == "note")]
     else:
         renamed = [Renamed(tensor.name, name) for name, tensor in draft.tensors.items() if name != tensor.name]
-        result = replace(result, changes=tuple(draft.changes), renamed=tuple(renamed))
+        result = replace(
+            result,
+            changes=tuple(draft.changes),
+            renamed=tuple(renamed),
+            origins=tuple(draft.origins),
+            largest_error=draft.largest_error,
+        )
     return Analysis(replace(result, summary=_summary(result, given)), tuple(draft.findings), tuple(draft.unchecked))
 
 
-def _write(draft: Draft, kind: str, folder: StateFolder | None, meter: Meter, path: Path) -> Artifact:
+def _write(draft: Draft, sources: list[Artifact], folder: StateFolder | None, meter: Meter, path: Path) -> Artifact:
     if folder:
         folder.write(path, meter)
         if not folder.rewrites_checkpoint:
             return folder.read_latest(path, meter)
         path /= draft.artifact.location.name
-    check_values(draft, meter)
-    return write_verified(draft, kind, meter, path)
+    check_values(draft, sources, meter)
+    written = write_verified(draft, kind_of_copy(draft.artifact), meter, path)
+    for conclude in draft.after_writing:
+        conclude()
+    return written
 
 
 def _verified(draft: Draft) -> str:

@@ -35,10 +35,9 @@ def require_whole(artifact: Artifact) -> None:
             raise DamagedError(artifact.path, finding.message.removeprefix(artifact.path + ": "))
 
 
-def check_values(draft: Draft, meter: Meter) -> None:
+def check_values(draft: Draft, sources: list[Artifact], meter: Meter) -> None:
     """Reads the values that writing will not, dropped ones too."""
-    check_zip(draft.artifact)
-    for source in draft.sources:
+    for source in sources:
         check_zip(source)
     if not draft.artifact.format.holds_variables:
         return

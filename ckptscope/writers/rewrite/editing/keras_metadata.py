@@ -3,22 +3,38 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from ckptscope.formats.json_file import parse_object
+from ckptscope.formats.protos import SavedObjectGraph
 from ckptscope.formats.schema import Message
 from ckptscope.model.keras import Config, KerasModel, SavedObject
+from ckptscope.model.traversal import reachable
 from ckptscope.writers.rewrite.draft import Draft
-from ckptscope.writers.rewrite.editing.scope import keep_only
+from ckptscope.writers.rewrite.editing.body_editor import keep_only
+
+_TRACED_CALL = "call_and_return_all_conditional_losses"
+# What each kind of layer is called for Keras to take its functions. It has no such way for a recurrent one.
+_LAYERS = {
+    "_tf_keras_layer": "_tf_keras_layer",
+    "_tf_keras_rnn_layer": "_tf_keras_layer",
+    "_tf_keras_model": "_tf_keras_model",
+}
+
+
+def _numbered(draft: Draft) -> Iterator[tuple[int, Message]]:
+    """The messages that have Keras's JSON in their field `metadata`, each with its object's number."""
+    if draft.keras_metadata:
+        yield from ((node.node_id, node) for node in draft.keras_metadata.nodes)
+    for graph in draft.graphs:
+        nodes = graph.meta.object_graph_def.nodes if graph.meta else ()
+        yield from ((number, node.user_object) for number, node in enumerate(nodes) if node.user_object.metadata)
 
 
 def _holders(draft: Draft) -> Iterator[Message]:
-    """The messages that have Keras's JSON in their field `metadata`."""
-    yield from draft.keras_metadata.nodes if draft.keras_metadata else ()
-    for graph in draft.graphs:
-        nodes = graph.meta.object_graph_def.nodes if graph.meta else ()
-        yield from (node.user_object for node in nodes if node.user_object.metadata)
+    return (holder for _, holder in _numbered(draft))
 
 
 def edit(draft: Draft, change: Callable[[Config], object]) -> bool:
@@ -37,6 +53,28 @@ def edit(draft: Draft, change: Callable[[Config], object]) -> bool:
 
 def forget_training(draft: Draft) -> bool:
     return edit(draft, lambda metadata: metadata.pop("training_config", None))
+
+
+def revive_from_functions(draft: Draft, saved: SavedObjectGraph, variables: Iterable[int]) -> tuple[bool, list[str]]:
+    """Makes Keras load the layers that own these objects from their stored functions, and not from their configs.
+
+    Returns whether any layer changed, and the names of those that Keras can build from nothing but the config.
+    """
+    parents = defaultdict(list)
+    for number, node in enumerate(saved.nodes):
+        for child in node.children:
+            parents[child.node_id].append(number)
+    owners, edited, stuck = reachable(variables, parents.__getitem__), False, []
+    for number, holder in _numbered(draft):
+        metadata = parse_object(holder.metadata or "{}", draft.artifact.path, "Keras metadata")
+        is_network = metadata.get("is_graph_network") or metadata.get("class_name") in ("Sequential", "Functional")
+        if number not in owners or is_network or holder.identifier not in _LAYERS or "config" not in metadata:
+            continue
+        if not any(child.local_name == _TRACED_CALL for child in saved.nodes[number].children):
+            stuck.append(str(metadata.get("name")))
+        del metadata["config"]
+        holder.metadata, holder.identifier, edited = json.dumps(metadata), _LAYERS[holder.identifier], True
+    return edited, stuck
 
 
 def renumber(draft: Draft, places: Mapping[int, int]) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Set
 
+from ckptscope.formats.dtypes import NUMBERS
 from ckptscope.formats.protos import NodeDef
 from ckptscope.graphs.body import OUTPUT_SHAPES
 from ckptscope.graphs.ops import ARGUMENT, ASSIGN_OPS
@@ -215,3 +216,47 @@ def _drop_arguments(body: BodyEditor, sources: dict[str, str]) -> dict[str, str]
         if (read_only := attribute(call, "_read_only_resource_inputs")) is not None:
             read_only.list.i[:] = [places[old] for old in read_only.list.i if old in places]
     return passed
+
+
+def _spelled_out(body: BodyEditor, reference: str) -> str:
+    return reference if body.function or ":" in reference else reference + ":0"
+
+
+def assigned_keys(graph: Graph) -> Iterator[tuple[str | None, str, str]]:
+    """For each restored tensor that is assigned as it is: the function, the variable's handle there, and the key."""
+    for ops in _saver_bodies(graph):
+        body = ops.body
+        restored = {
+            _spelled_out(body, body.output(op, position)): key
+            for op in body.with_op("RestoreV2")
+            for position, key in enumerate(ops.strings(op, 1))
+        }
+        for assign in body.with_op("AssignVariableOp"):
+            value = assign.input[1]
+            if (between := body.nodes.get(node_name(value))) is not None and between.op == "Identity":
+                value = between.input[0]
+            if key := restored.get(_spelled_out(body, value)):
+                yield body.function, assign.input[0], key
+
+
+def store_as(graph: Graph, keys: Set[str], dtype: str) -> list[str]:
+    """Makes the savers read and write `keys` in `dtype`, and cast. Returns the ops that changed."""
+    changed, stored = [], NUMBERS[dtype]
+    for ops in list(_saver_bodies(graph)):
+        body, casts = ops.body, []
+        with body.editing():
+            for op, listed in [(op, ops.strings(op, 1)) for op in ops.all if op.op not in _V1_RESTORE_OPS]:
+                types = op.attr["dtypes" if op.op.endswith("V2") else "T"].list.type
+                for position in (n for n, key in enumerate(listed[: len(types)]) if key in keys and types[n] != stored):
+                    own, types[position] = types[position], stored
+                    if op.op in SAVE_OPS:
+                        at = SAVE_OPS[op.op] + position
+                        op.input[at] = body.compute(op, f"cast_{at}", "Cast", [op.input[at]], SrcT=own, DstT=stored)
+                    else:
+                        node = body.add(op, f"cast_{position}", "Cast", [], SrcT=stored, DstT=own)
+                        body.redirect(body.output(op, position), body.output(node))
+                        casts.append((node, body.output(op, position)))
+                    changed.append(body.label(op.name))
+        for node, restored in casts:  # only now, or they would be redirected to themselves
+            node.input.append(restored)
+    return changed

@@ -21,7 +21,7 @@ from ckptscope.readers.state import follow_state, last_name
 from ckptscope.storage import paths
 from ckptscope.storage.files import File, files_under, find_file, stat
 from ckptscope.storage.output import Output, local_output
-from ckptscope.writers.destination import earlier_files
+from ckptscope.writers.destination import earlier_files, input_paths
 from ckptscope.writers.meter import Meter
 from ckptscope.writers.rewrite.draft import Draft, Refusal
 from ckptscope.writers.rewrite.request import Request
@@ -78,7 +78,11 @@ class StateFolder:
         everything = list(files_under(self._folder.path)) if not self.rewrites_checkpoint else []
         files = list(dict.fromkeys([*everything, *latest.location.files]))
         self._copied = [] if self.is_file_only or self.rewrites_checkpoint else files
-        self._inputs = [file.path for file in files] + ([self._folder.path] if self._copied else [])
+        self._inputs = (
+            [file.path for file in files]
+            + ([self._folder.path] if self._copied else [])
+            + input_paths(*request.sources)
+        )
         self.input_bytes = sum(file.size for file in (self._folder.state_files if self.is_file_only else files))
         self._states: dict[str, State] = {}
 
