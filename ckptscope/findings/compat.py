@@ -29,4 +29,20 @@ SOURCE_MISMATCH = Code(
     "source-mismatch", "note", "The file contradicts `--source-tf`",
     "--source-tf says {stated}, but the file points to {writer}: {evidence}.",
 )
+UNTESTED = Code("untested", "warning", "Nothing is known to block the model, but no trial covers a part of it")
 UNKNOWN_RELEASE = Code("unknown-release", "warning", "The target is outside the tables")
+UNLOADABLE_LAYOUT = Code("unloadable-layout", "warning", "A file is not named or placed as the loader expects")
+WINDOWS_SEPARATORS = Code(
+    "windows-separators", "warning", "Keras 2 wrote the weights' paths with backslashes, on Windows",
+    "Keras 2 on Windows stored the layers under paths such as {subjects[0]}. Any other system looks for them with "
+    "slashes, and finds no variables.",
+)
+CONTRADICTORY_CONFIG = Code(
+    "contradictory-config", "error", "A Keras config does not fit the weights beside it",
+    "The file contradicts itself, so load_model fails: {fault}.",
+    fix="Take the config and the weights from the same save, or undo the edit of the config.",
+)
+USE_CONVERT = Code(
+    "use-convert", "note", "`convert` writes a copy that the newest Keras loads",
+    "{keras} does not load it as it is, but loads a converted copy.",
+)

@@ -51,3 +51,5 @@ NO_RENAMES = Code(
     "no-renames", "note", "No renaming would help, so no map was written",
     "No renaming of keys would help, so {map_file} was not written.",
 )
+TRAINABLE_DIFFERS = Code("trainable-differs", "error", "A nested model is frozen otherwise than when it was saved")
+VOCABULARY_NOT_LOADED = Code("vocabulary-not-loaded", "error", "`load_weights` leaves a vocabulary as it is")

@@ -5,14 +5,18 @@ from __future__ import annotations
 import faulthandler
 import io
 import math
+import os
 import pickle
 import sys
+import time
 from collections import deque
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import h5py
 import numpy as np
+from h5py import h5a, h5d, h5g, h5l, h5o, h5t
 
 from ckptscope.formats.dtypes import NUMBERS, item_size
 from ckptscope.formats.hdf5 import ATTRIBUTE_MARK, ORPHANAGE, Dataset, Tree
@@ -21,6 +25,7 @@ from ckptscope.formats.slices import Box
 from ckptscope.storage.paged import PagedStream
 
 _MEMORY_BYTES = 900 << 20
+_WATCH_SECONDS = 0.05  # setting the timer starts a thread, which takes longer than reading a member
 
 
 class _OverLimit(BaseException):
@@ -59,89 +64,107 @@ def _plain(value: Any) -> Any:
     return value if isinstance(value, str | int | float) else None
 
 
-def _dtype(dataset: h5py.Dataset, attributes: dict[str, Any]) -> str:
-    stored = dataset.dtype
+@lru_cache(maxsize=64)
+def _dtype(stored: np.dtype[Any], is_string: bool, declared: str) -> str:
     if stored.kind in "OSU":
-        return "string" if h5py.check_string_dtype(stored) else "opaque"
+        return "string" if is_string else "opaque"
     # Keras stores bfloat16 and its like as opaque bytes, and names the dtype in an attribute.
-    if stored.kind == "V" and item_size(str(attributes.get("dtype"))) == stored.itemsize:
-        return str(attributes["dtype"])
+    if stored.kind == "V" and item_size(declared) == stored.itemsize:
+        return declared
     return str(stored.name) if stored.name in NUMBERS else "opaque"
 
 
-def _describe(name: str, dataset: h5py.Dataset, tree: Tree) -> Dataset:
-    dtype = _dtype(dataset, tree.attributes.get(name, {}))
-    shape = (0,) if dataset.shape is None else tuple(dataset.shape)
-    if dataset.external or dataset.is_virtual:
-        tree.outside[name] = str(dataset.external[0][0]) if dataset.external else "a virtual dataset"
+# The walk uses h5py's low-level objects, since its high-level ones cost several times as much for each member.
+def _describe(name: str, dataset: h5d.DatasetID, tree: Tree) -> Dataset:
+    stored, sizes = dataset.dtype, dataset.shape
+    dtype = _dtype(stored, bool(h5py.check_string_dtype(stored)), str(tree.attributes.get(name, {}).get("dtype")))
+    shape, extents = (0,) if sizes is None else tuple(sizes), []
+    creation = dataset.get_create_plist()
+    layout, is_external = creation.get_layout(), creation.get_external_count() > 0
+    if is_external or layout == h5d.VIRTUAL:
+        tree.outside[name] = os.fsdecode(creation.get_external(0)[0]) if is_external else "a virtual dataset"
         return Dataset(name, dtype, shape, (), is_plain=False, big_endian=False, is_external=True)
-    extents = []
-    if dataset.chunks:
-        dataset.id.chunk_iter(lambda chunk: extents.append((chunk.byte_offset, chunk.size)))
-    elif (offset := dataset.id.get_offset()) is not None:
-        extents.append((offset, dataset.id.get_storage_size()))
-    is_plain = not dataset.chunks and [length for _, length in extents] == [math.prod(shape) * item_size(dtype)]
-    return Dataset(name, dtype, shape, tuple(extents), is_plain, dataset.dtype.byteorder == ">", is_external=False)
+    if layout == h5d.CHUNKED:
+        dataset.chunk_iter(lambda chunk: extents.append((chunk.byte_offset, chunk.size)))
+    elif (offset := dataset.get_offset()) is not None:
+        extents.append((offset, dataset.get_storage_size()))
+    is_plain = layout != h5d.CHUNKED and [length for _, length in extents] == [math.prod(shape) * item_size(dtype)]
+    return Dataset(name, dtype, shape, tuple(extents), is_plain, stored.byteorder == ">", is_external=False)
 
 
-def _address(member: h5py.HLObject) -> int:
+def _address(member: Any) -> int:
     """`h5o.get_info` would also measure a group's list of names, and fail where that is lost."""
-    low, high = h5py.h5g.get_objinfo(member.id).objno
+    low, high = h5g.get_objinfo(member).objno
     return int(low | high << 32)
 
 
-def _attributes(path: str, member: h5py.HLObject, tree: Tree) -> dict[str, Any]:
+def _attribute(member: Any, key: bytes) -> Any:
+    attribute = h5a.open(member, key)
+    shape, dtype = attribute.shape, attribute.dtype
+    if shape is None:
+        return None
+    values = np.zeros(shape, dtype)
+    attribute.read(values, h5t.py_create(dtype))
+    return _plain(values)
+
+
+def _attributes(path: str, member: Any, tree: Tree) -> dict[str, Any]:
     """Strings lie apart from their object, so one can be lost alone."""
-    found = {}
-    for key in member.attrs:
+    found: dict[str, Any] = {}
+    keys: list[bytes] = []
+    if h5a.get_num_attrs(member):
+        h5a.iterate(member, keys.append)
+    for key in keys:
         try:
-            found[key] = _plain(member.attrs[key])
+            found[_plain(key)] = _attribute(member, key)
         except Exception as error:
-            tree.broken[f"{path}{ATTRIBUTE_MARK}{key}"] = str(error)
+            tree.broken[f"{path}{ATTRIBUTE_MARK}{_plain(key)}"] = str(error)
     return found
 
 
-def _visit(path: str, group: h5py.Group, name: str | bytes, tree: Tree, seen: dict[Any, str]) -> h5py.Group | None:
+def _visit(path: str, group: h5g.GroupID, name: bytes, tree: Tree, seen: dict[Any, str]) -> h5g.GroupID | None:
     """Records one member of `group`, and returns it if it is a group not seen before."""
-    link = group.get(name, getlink=True)
-    if isinstance(link, h5py.SoftLink | h5py.ExternalLink):
-        tree.links[path] = str(link.path)
-        if isinstance(link, h5py.ExternalLink):
-            tree.outside[path] = str(link.filename)
+    link = group.links.get_info(name)
+    if link.type != h5l.TYPE_HARD:
+        target = group.links.get_val(name)
+        if link.type == h5l.TYPE_EXTERNAL:
+            tree.outside[path], target = os.fsdecode(target[0]), target[1]
+        tree.links[path] = _plain(target)
         return None
-    member = group[name]
-    if (first := seen.setdefault(_address(member), path)) != path:
+    member = h5o.open(group, name)
+    if (first := seen.setdefault(link.u, path)) != path:  # a hard link holds its object's address
         tree.links[path] = "/" + first
         return None
-    attributes = _attributes(path, member, tree)
-    if attributes or isinstance(member, h5py.Group):
+    attributes, is_group = _attributes(path, member, tree), isinstance(member, h5g.GroupID)
+    if attributes or is_group:
         tree.attributes[path] = attributes
-    if isinstance(member, h5py.Dataset):
+    if isinstance(member, h5d.DatasetID):
         tree.datasets.append(_describe(path, member, tree))
-    return member if isinstance(member, h5py.Group) else None
+    return member if is_group else None
 
 
-def _names(path: str, group: h5py.Group, tree: Tree) -> list[str | bytes]:
+def _names(path: str, group: h5g.GroupID, tree: Tree) -> list[bytes]:
+    names: list[bytes] = []
     try:
-        return list(group)
+        group.links.iterate(names.append)
     except Exception as error:
         tree.broken[path] = str(error)
-    # Layers are told apart by their order among the orphans, which takes all of them being orphans.
-    names: list[str | bytes] = []
-    if not any(key.startswith("layer_names") for key in tree.attributes.get(path, ())):
-        with suppress(Exception):
-            group.id.links.iterate(names.append)
+        # Layers are told apart by their order among the orphans, which takes all of them being orphans.
+        if any(key.startswith("layer_names") for key in tree.attributes.get(path, ())):
+            return []
     return names
 
 
-def _walk(top: str, start: h5py.Group, tree: Tree, seen: dict[Any, str]) -> None:
-    pending = deque([(top, start, 0)])
+def _walk(top: str, start: h5g.GroupID, tree: Tree, seen: dict[Any, str]) -> None:
+    pending, watched = deque([(top, start, 0)]), time.monotonic()
     while pending:
         parent, group, depth = pending.popleft()
         if depth > MAX_CONFIG_DEPTH or len(seen) > MAX_HDF5_OBJECTS:
             raise _OverLimit(f"holds more than {MAX_HDF5_OBJECTS:,} objects or {MAX_CONFIG_DEPTH} levels of them")
         for name in _names(parent, group, tree):
-            _watch()
+            if (now := time.monotonic()) > watched + _WATCH_SECONDS:
+                watched = now
+                _watch()
             path = f"{parent}/{_plain(name)}" if parent else _plain(name)
             try:
                 if (child := _visit(path, group, name, tree, seen)) is not None:
@@ -166,18 +189,18 @@ def _adopt(root: h5py.File, addresses: list[int], tree: Tree, seen: dict[Any, st
             group = None if address in seen else root[reference]
             if isinstance(group, h5py.Group) and ("weight_names" in group.attrs or group.id.links.exists(b"vars")):
                 path = seen[address] = f"{ORPHANAGE}/{address}"
-                tree.attributes[path] = _attributes(path, group, tree)
-                _walk(path, group, tree, seen)
+                tree.attributes[path] = _attributes(path, group.id, tree)
+                _walk(path, group.id, tree, seen)
     # Without a path, the library cannot be asked for values.
     tree.datasets[:] = [found for found in tree.datasets if found.is_plain or not found.name.startswith(ORPHANAGE)]
 
 
 def _tree(size: int, padded_size: int, addresses: list[int]) -> Tree:
     with _open(size, padded_size) as root:
-        tree = Tree([], {}, {}, {}, {})
-        tree.attributes[""] = _attributes("", root, tree)
-        seen = {_address(root): ""}
-        _walk("", root, tree, seen)
+        tree, top = Tree([], {}, {}, {}, {}), h5g.open(root.id, b"/")
+        tree.attributes[""] = _attributes("", top, tree)
+        seen = {_address(top): ""}
+        _walk("", top, tree, seen)
         if addresses:
             _adopt(root, addresses, tree, seen)
     tree.datasets.sort()

@@ -11,13 +11,12 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from ckptscope.analyzers.audit.layers import TOP_LEVEL
 from ckptscope.analyzers.audit.variable_set import VariableSet, stored_variables
 from ckptscope.errors import UsageError
 from ckptscope.live.trackables import trackable_side
 from ckptscope.live.variables import describe, is_variable, own_name, tensor_of
 from ckptscope.model.artifact import Artifact
-from ckptscope.model.keras import Config, KerasModel, SavedLayer
+from ckptscope.model.keras import TOP_LEVEL_WEIGHTS, Config, KerasModel, SavedLayer
 from ckptscope.model.tensor import Tensor
 from ckptscope.readers.opening import open_path
 from ckptscope.readers.roles import keras_files, named
@@ -38,7 +37,7 @@ def live_side(model: Any, saved: Artifact) -> Iterator[VariableSet]:
             saved.path, f"is a Keras file, which only a Keras model can load, and {describe(model)} is none"
         )
     elif layout == "named" or not model.built:
-        yield _layered_side(model, layout)
+        yield _layered_side(model, layout, saved)
     else:
         # Only Keras knows the path that it gives each layer, and saving is its public way to tell.
         with tempfile.TemporaryDirectory() as folder:
@@ -117,11 +116,13 @@ def _weights(layer: Any) -> list[Any]:
     return [*layer.trainable_weights, *layer.non_trainable_weights]
 
 
-def _layered_side(model: Any, layout: Any) -> VariableSet:
+def _layered_side(model: Any, layout: Any, saved: Artifact) -> VariableSet:
     """As it would lie in an `.h5` file."""
     held = {layer.name: _weights(layer) for layer in model.layers} if model.built else {}
     in_layers = {id(weight) for weights in held.values() for weight in weights}
-    held[TOP_LEVEL] = [weight for weight in (_weights(model) if model.built else ()) if id(weight) not in in_layers]
+    held[TOP_LEVEL_WEIGHTS] = [
+        weight for weight in (_weights(model) if model.built else ()) if id(weight) not in in_layers
+    ]
     variables: dict[str, Tensor] = {}
     layers = []
     for name, weights in held.items():
@@ -134,4 +135,4 @@ def _layered_side(model: Any, layout: Any) -> VariableSet:
         layers.append(SavedLayer(name, name, tuple(keys)))
     keras = KerasModel(layout, _version(model), config=_config(model) if model.built else None, layers=tuple(layers))
     keras_files.classify(variables, keras)
-    return VariableSet(describe(model), variables, keras=keras, unbuilt=_unbuilt(model))
+    return VariableSet(describe(model), variables, keras=keras, artifact=saved, unbuilt=_unbuilt(model))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -51,22 +51,12 @@ class KerasModel:
         stored = training.get("optimizer_config") or training.get("optimizer")
         return {"class_name": stored} if isinstance(stored, str) else stored if isinstance(stored, dict) else {}
 
+    @property
+    def optimizer_class(self) -> str:
+        return str(self.optimizer_config.get("class_name")).rpartition(">")[2]
+
 
 def settings(config: Config) -> Config:
     """The constructor arguments in a serialized object."""
     inner = config.get("config")
     return inner if isinstance(inner, dict) else {}
-
-
-def child_layers(config: Config) -> list[Config]:
-    """The layers directly inside a model's config. Keras 1 and early 2 store a Sequential as a bare list."""
-    inner = config.get("config")
-    layers = inner if isinstance(inner, list) else settings(config).get("layers")
-    return [layer for layer in layers if isinstance(layer, dict)] if isinstance(layers, list) else []
-
-
-def iter_layers(config: Config) -> Iterator[Config]:
-    """Every layer in order, those of nested models too."""
-    for layer in child_layers(config):
-        yield layer
-        yield from iter_layers(layer)

@@ -5,14 +5,11 @@ HDF5 moves a group's list of names to the end of the file each time it grows, so
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 
 from ckptscope.formats.hdf5 import ATTRIBUTE_MARK, ORPHANAGE, Tree
-from ckptscope.model.keras import Config, child_layers, settings
+from ckptscope.model.keras import Config
 from ckptscope.readers.keras_layout import Attributes, name_list
-
-_WORD_START = re.compile(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])")
 
 
 def _by_weight_names(weights: list[str], layers: list[str]) -> str | None:
@@ -42,11 +39,11 @@ def _named_places(attributes: Attributes, orphans: list[str]) -> dict[str, str]:
 
 def _positional_places(attributes: Attributes, orphans: list[str], config: Config | None) -> dict[str, str]:
     """A group is named after its layer's class, with a counter, and stores the layer's own name."""
-    groups, seen = {}, Counter[str]()
-    for layer in child_layers(config or {}):
-        stem = _WORD_START.sub("_", str(layer.get("class_name"))).lower()
-        groups[str(settings(layer).get("name"))] = f"layers/{stem}_{seen[stem]}" if seen[stem] else f"layers/{stem}"
-        seen[stem] += 1
+    from ckptscope.keras.groups import groups_of
+    from ckptscope.keras.reading import read_layer
+
+    listed = groups_of(read_layer(config, 3)) if config else ()
+    groups = {layer.name: group.rstrip("/") for group, layer in listed if group.count("/") == 2}
     names = {path: attributes.get(f"{path}/vars", {}).get("name") for path in orphans}
     return {
         path: groups.get(name, f"{ORPHANAGE}/{name}")

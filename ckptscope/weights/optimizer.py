@@ -29,7 +29,7 @@ def _known(text: str) -> str | None:
 def _stored_names(artifact: Artifact) -> Iterator[str]:
     """Names that may hold the optimizer's class, the most reliable first."""
     if keras := artifact.keras:
-        yield str(keras.optimizer_config.get("class_name")).rpartition(">")[2]
+        yield keras.optimizer_class
         yield from (layer.name for layer in reversed(keras.layers) if "optimizer" in layer.group)
     owned = list(islice((t for t in artifact.tensors.values() if t.role == "optimizer"), _SAMPLED_SLOTS))
     keys = {tensor.name for tensor in owned}

@@ -123,6 +123,9 @@ def other_latest(output: str, kind: str) -> list[Finding]:
 def unloadable_name(output: str, kind: str, like: str = "") -> list[Finding]:
     """`like` is the input's name, which tells whether Keras takes an HDF5 file for weights alone."""
     endings = (".weights.h5",) if kind == "keras_h5" and like.endswith(".weights.h5") else _KERAS_ENDINGS.get(kind)
+    if kind == "keras_dir" and output.rstrip("/").endswith(".keras"):
+        message = f"{output} is a folder, and Keras opens whatever ends in .keras as a zip file."
+        return [codes.OUTPUT_NAME.saying(message, [output], "Rename it to end otherwise.", severity="warning")]
     if not endings or output.endswith(endings):
         return []
     message = f"Keras tells this format by its name, and will not load {output}, which does not end in {endings[0]}."

@@ -17,7 +17,10 @@ def numbers(version):
 
 
 try:
-    import keras
+    if os.environ.get("TF_USE_LEGACY_KERAS"):
+        import tf_keras as keras
+    else:
+        import keras
 
     IS_STANDALONE = numbers(keras.__version__) < (2, 4)
 except ImportError:

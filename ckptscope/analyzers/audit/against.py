@@ -18,6 +18,7 @@ from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Finding
 from ckptscope.model.object_graph import OBJECT_GRAPH_KEY
 from ckptscope.model.tensor import Tensor
+from ckptscope.readers.obstacles import obstacles
 
 _ASSERT_OBJECTS = (
     "Once the model has been called, run assert_existing_objects_matched() on the status that the restore returned. "
@@ -54,7 +55,10 @@ def plan_against(artifact: Artifact, model: VariableSet, by_name: bool, skip_mis
     saved = stored_variables(artifact)
     damage = _structure_damage(artifact)
     if not damage and saved.variables:
-        return plan_restore(saved, model, by_name, skip_mismatch)
+        plan = plan_restore(saved, model, by_name, skip_mismatch)
+        for obstacle in obstacles(artifact)[:1]:
+            plan.refuse("path", obstacle.message.removesuffix("."))
+        return plan
     if not damage and not model.variables:
         cause = "holds no variables, and nor does the model. If it should, call it once before saving it"
         raise UnsupportedError(artifact.path, cause)
@@ -87,6 +91,9 @@ def outcome_findings(plan: RestorePlan, paired: set[str]) -> Iterator[Finding]:
     missed = plan.missed
     if misshapen := [tensor for tensor in missed if tensor.name in plan.forced]:
         yield codes.WRONG_SHAPE_RESTORED(keys(misshapen), amount=_amount(misshapen))
+    if plan.transposed and not plan.raises:
+        message = f"Keras 2 transposes the saved kernels to make them fit {_amount(plan.transposed)}, as if Theano had "
+        yield codes.WRONG_SHAPE_RESTORED.saying(message + "written them.", keys(plan.transposed), severity="warning")
     # A Saver raises for a key that it lacks.
     is_saver = plan.model.layout == "names"
     silent = [tensor for tensor in missed if not is_saver and plan.outcomes[tensor.name].verdict != "error"]
@@ -162,6 +169,8 @@ def with_verdicts(audit: Audit, plan: RestorePlan) -> Audit:
         against=plan.model.path,
         mechanism=plan.mechanism,
         raises=plan.raises,
+        loader=plan.loader or None,
+        assumed=tuple(plan.assumed),
         weight_parameters=_parameters(plan.model.weights),
         missed_parameters=_parameters(plan.missed),
         restored=having("restored"),

@@ -22,6 +22,9 @@ from ckptscope.model.finding import Analysis
 _SETTLED_BY_MODEL = (codes.NO_WEIGHTS, codes.CUDNN_LAYOUT, codes.OPTIMIZER_GENERATION)
 
 
+_SHIFTS = (codes.SHIFTED_WEIGHTS, codes.TRAINABLE_DIFFERS)
+
+
 def audit_artifact(
     artifact: Artifact, plan: RestorePlan | None, error: str | None, map_file: str | None
 ) -> Analysis[Audit]:
@@ -29,7 +32,7 @@ def audit_artifact(
     folder = folder_of(artifact)
     if plan is None and error is None:
         return audit_single(artifact, folder)
-    own, checked = inspect(artifact, folder)
+    own, checked = inspect(artifact, folder, for_weights=plan is not None)
     unchecked = [VALUES_UNREAD]
     told: list[Cause] = []
     if error is not None:
@@ -73,7 +76,10 @@ def _against(
         for cause in own
         if _still_matters(cause, plan)
     ]
-    verdict = "" if is_bare else verdict_sentence(plan, any(cause.code == codes.SHIFTED_WEIGHTS for cause in causes))
+    verdict = "" if is_bare else verdict_sentence(plan, any(cause.code in _SHIFTS for cause in causes))
+    if plan.assumed:
+        verdict += f" That assumes that {plan.assumed[0]}."
+    unchecked = [*(f"Whether {assumption}." for assumption in plan.assumed), *unchecked]
     if blocker := next((cause for cause in own if cause.code in STATE_CODES and cause.severity == "error"), None):
         verdict = f"{blocker.headline} From {plan.saved.path} itself: {verdict[:1].lower()}{verdict[1:]}"
     grave = [cause for cause in own if cause.severity == "error"]

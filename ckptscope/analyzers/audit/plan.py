@@ -11,8 +11,9 @@ from ckptscope.analyzers.audit.variable_set import ANY_SHAPE, VariableSet
 from ckptscope.model import wording
 from ckptscope.model.object_graph import readable_key
 from ckptscope.model.tensor import Tensor
+from ckptscope.readers.obstacles import can_join
 
-Refusal = Literal["layer_count", "legacy_optimizer", "nothing_matched", "format", "damage"]
+Refusal = Literal["layer_count", "legacy_optimizer", "nothing_matched", "format", "damage", "path"]
 
 
 class RestoreOutcome(NamedTuple):
@@ -36,6 +37,9 @@ class RestorePlan:
     converted: set[str] = field(default_factory=set)  # model keys whose values the loader rearranges
     consumed: set[str] = field(default_factory=set)  # saved keys that go into something that is no variable
     forced: set[str] = field(default_factory=set)  # model keys that take a wrong shape without an error
+    transposed: list[Tensor] = field(default_factory=list)  # kernels that take another shape's values without an error
+    assumed: list[str] = field(default_factory=list)  # what the verdicts rest on, and the files do not show
+    loader: str = ""
     unchecked: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -93,6 +97,7 @@ _REASONS: dict[Problem, str] = {
     "layer_failed": "an earlier variable of its layer failed",
     "not_loaded": "load_weights leaves the optimizer out",
     "refused": "the file is refused as a whole",
+    "sliced": "it was saved in slices, which TensorFlow cannot join for its dtype",
     "unreadable": "its saved bytes are missing",
 }
 
@@ -110,8 +115,7 @@ def _misfit(target: Tensor, source: Tensor, casts: bool) -> Problem | None:
         return "dtype"
     if not fits(target, source):
         return "shape"
+    if not can_join(source) and [p.box for p in target.pieces] not in ([], [p.box for p in source.pieces]):
+        return "sliced"
     is_cut = any(piece.length and piece.offset + piece.length > piece.file.size for piece in source.pieces)
     return "unreadable" if is_cut else None
-
-
-Plan, Outcome = RestorePlan, RestoreOutcome  # until its users have moved

@@ -9,7 +9,7 @@ from ckptscope.model.load_trial import LoadTrial
 from ckptscope.model.role import TensorRole
 
 Verdict = Literal["restored", "not_restored", "error"]
-Problem = Literal["absent", "shape", "dtype", "count", "layer_failed", "not_loaded", "refused", "unreadable"]
+Problem = Literal["absent", "shape", "dtype", "count", "layer_failed", "not_loaded", "refused", "unreadable", "sliced"]
 Mechanism = Literal["name", "object_graph", "layer_order", "layer_name", "layer_path"]
 
 
@@ -60,3 +60,5 @@ class Audit:
     renames: tuple[Rename, ...] = ()
     rename_map: str | None = None  # the file that they were written to
     live: LoadTrial | None = None
+    loader: str | None = None  # the call whose rules the verdicts follow
+    assumed: tuple[str, ...] = ()  # what they rest on, and the files do not show

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 
 from ckptscope.analyzers.audit.causes import cudnn, duplicates
 from ckptscope.analyzers.audit.causes.cause import Cause
-from ckptscope.analyzers.audit.checks import contents, hazards
+from ckptscope.analyzers.audit.checks import contents, hazards, paths
 from ckptscope.analyzers.audit.checks.folder import incomplete, state_problems
 from ckptscope.analyzers.audit.conclusion import conclude
 from ckptscope.analyzers.audit.result import Audit
@@ -30,15 +30,19 @@ _CHECKS: dict[str, tuple[tuple[Check, ...], Callable[[Artifact], object]]] = {
         lambda a: not a.object_graph and not a.keras,
     ),
     "a legacy optimizer": ((contents.legacy_optimizer,), lambda a: a.object_graph),
-    "a misleading extension": ((contents.extension,), lambda a: a.format.keras == "hdf5"),
+    "a misleading extension": ((paths.extension,), lambda a: a.format.keras in ("hdf5", "zip")),
+    "a path or container that the loader refuses": ((paths.unloadable,), lambda a: a.format.holds_variables),
+    "a config that contradicts its weights": ((paths.own_config,), lambda a: a.keras and a.keras.config),
     "code and file access": ((hazards.graph_effects, hazards.keras_effects), lambda a: a.graphs or a.keras),
 }
 _OF_FOLDER = ("a stale state file", "an incomplete save")
 VALUES_UNREAD = "The values and their checksums. The command verify reads them."
 
 
-def inspect(artifact: Artifact, folder: Folder | None) -> tuple[list[Cause], tuple[str, ...]]:
-    """The causes, and what was looked for."""
+def inspect(
+    artifact: Artifact, folder: Folder | None, for_weights: bool = False
+) -> tuple[list[Cause], tuple[str, ...]]:
+    """The causes, and what was looked for. Loading `for_weights` alone reads no config."""
     if artifact.format.is_log:
         raise UnsupportedError(artifact.path, "is an event file, from which nothing is restored")
     if artifact.format.is_port:
@@ -51,7 +55,7 @@ def inspect(artifact: Artifact, folder: Folder | None) -> tuple[list[Cause], tup
         causes += [*state_problems(artifact, folder), *incomplete(artifact, folder)]
         checked += _OF_FOLDER
     for sought, (checks, applies) in _CHECKS.items():
-        if applies(artifact):
+        if applies(artifact) and not (for_weights and paths.own_config in checks):
             causes += [cause for check in checks for cause in check(artifact, saved)]
             checked.append(sought)
     return causes, tuple(checked)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
 from ckptscope.errors import UnsupportedError
 from ckptscope.formats.dtypes import Shape
+from ckptscope.keras.attaching import attach_weights
+from ckptscope.keras.description import Layer, Model
+from ckptscope.keras.reading import read_model
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.keras import KerasModel
 from ckptscope.model.object_graph import OBJECT_GRAPH_KEY, ObjectGraph, readable_key
@@ -17,6 +19,7 @@ from ckptscope.model.tensor import Tensor
 
 Layout = Literal["names", "objects", "named", "positional"]
 ANY_SHAPE: Shape = (None,)  # of a variable that takes whatever is assigned to it
+EARLY_GROUP = "_layer_checkpoint_dependencies"  # where the layers lay before Keras 2.15
 _STATISTICS = ("moving_mean", "moving_variance", "statistic", "table")
 _KERAS_3_EDGES = frozenset({"_inbound_nodes", "_functional", "_operations", "_kernel", "_embeddings", "_all_variables"})
 _KERAS_2_EDGES = frozenset({"layer-0", "layer_with_weights-0", "keras_api", "kernel", "embeddings"})
@@ -43,6 +46,7 @@ class VariableSet:
     keras: KerasModel | None = None
     configs: dict[str, Tensor] = field(default_factory=dict)  # what 1.12 and 1.13 store beside the variables
     resources: frozenset[str] = frozenset()  # whole resource variables, whose shapes a Saver never checks
+    artifact: Artifact | None = None  # that holds the variables
     # Only live objects have these.
     unbuilt: tuple[str, ...] = ()  # layers that have not made their variables yet
     opaque: frozenset[int] = frozenset()  # nodes with state that is no variable: tables and iterators
@@ -65,6 +69,40 @@ class VariableSet:
         return names
 
     @cached_property
+    def config(self) -> Layer | None:
+        return read_model(self.keras, self.path) if self.keras else None
+
+    @cached_property
+    def nested_models(self) -> set[str]:
+        return {layer.name for layer in (self.config.children if self.config else ()) if isinstance(layer, Model)}
+
+    @cached_property
+    def attach_faults(self) -> list[str]:
+        """Asking gives the layers of `config` their weights."""
+        if not (isinstance(self.config, Model) and self.artifact):
+            return ["no config lists its layers"]
+        return attach_weights(
+            self.config, replace(self.artifact, keras=self.keras, load_tensors=lambda: self.variables)
+        )
+
+    @cached_property
+    def description(self) -> Model | None:
+        """The config, with its weights, where every weight has its place in it."""
+        if not isinstance(self.config, Model) or self.attach_faults:
+            return None
+        placed = {weight.sources[0].name for x in self.config.walk() for weight in x.weights.values() if weight.sources}
+        return self.config if all(tensor.name in placed for tensor in self.weights) else None
+
+    @cached_property
+    def names_its_groups(self) -> bool:
+        """Keras 3 stores each layer's name with its variables, and Keras 2 only in the config."""
+        return self.keras is not None and any("name" in own for own in self.keras.attributes.values())
+
+    @property
+    def stores_layer_names(self) -> bool:
+        return self.layout != "positional" or self.names_its_groups or self.description is not None
+
+    @cached_property
     def keras_generation(self) -> Literal[2, 3] | None:
         """Whether Keras 3 or an older one wrote it, where that shows."""
         if self.keras and self.keras.version:
@@ -76,9 +114,8 @@ class VariableSet:
 
     @property
     def has_early_groups(self) -> bool:
-        """Before Keras 2.15, the layers of a `.keras` or `.weights.h5` file lay under another group."""
         layers = self.keras.layers if self.keras else ()
-        return any(layer.group.startswith("_layer_checkpoint_dependencies") for layer in layers)
+        return any(layer.group.startswith(EARLY_GROUP) for layer in layers)
 
     @property
     def is_flat_export(self) -> bool:
@@ -95,7 +132,7 @@ def stored_variables(artifact: Artifact) -> VariableSet:
     tensors = {} if artifact.format.holds_constants else artifact.tensors
     configs = {key: tensor for key, tensor in tensors.items() if tensor.purpose == "config"}
     variables = {key: tensor for key, tensor in tensors.items() if key not in configs and key != OBJECT_GRAPH_KEY}
-    return VariableSet(artifact.path, variables, artifact.object_graph, artifact.keras, configs)
+    return VariableSet(artifact.path, variables, artifact.object_graph, artifact.keras, configs, artifact=artifact)
 
 
 def is_essential(tensor: Tensor) -> bool:
@@ -105,13 +142,3 @@ def is_essential(tensor: Tensor) -> bool:
 
 def path_of(key: str) -> list[str]:
     return readable_key(key).split("/")
-
-
-def natural(name: str) -> list[tuple[str, int]]:
-    """A sort key that puts `dense/bias` before `dense_2/bias`, and that before `dense_10/bias`."""
-    return [(text.rstrip("_"), int(digits or -1)) for text, digits in re.findall(r"([^\d/]*)(\d{0,18})/?", name)]
-
-
-def unnumbered(name: str) -> str:
-    """Without the suffixes that TensorFlow adds to keep names apart."""
-    return re.sub(r"_\d+(?=/|$)", "", name)

@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Literal
 
+from ckptscope.model.finding import Finding
 from ckptscope.releases import Keras, Release, all_kerases, tensorflow_releases
 
 Answer = Literal["yes", "no", "unknown"]
 Use = Literal["read", "graph", "keras"]
 EXAMPLES = 5
+WITHOUT_COMPILE = "Load with compile=False."
 _WORST_FIRST: tuple[Answer, ...] = ("no", "unknown", "yes")
 
 
@@ -33,6 +35,10 @@ class Blocker:
     rewrite: str | None = None
     """The flag of `ckptscope rewrite` that removes it."""
     use: Use = "graph"
+
+    @classmethod
+    def of(cls, finding: Finding) -> "Blocker":
+        return cls(finding.code, "no", finding.message, finding.fix or "")
 
     @property
     def subject(self) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from ckptscope.analyzers.compat.embedded import embedded_configs
 from ckptscope.analyzers.compat.target import Target
 from ckptscope.analyzers.compat.writer import Writer
 from ckptscope.findings import codes
@@ -10,6 +9,7 @@ from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Finding
 from ckptscope.releases import KERAS_3, Release, tensorflow_releases
+from ckptscope.weights.recurrent import contrib_cudnn_weights, cudnn_layers
 
 
 def direction(writer: Writer, target: Target) -> Iterator[Finding]:
@@ -43,11 +43,12 @@ def restore_cautions(artifact: Artifact, target: Target) -> Iterator[Finding]:
         return
     audit = f"Run {wording.command('audit', artifact.path, '--against', 'FRESH')}, where FRESH is a checkpoint saved "
     audit += "from the newly built model in the target release."
-    layers = [path for path, config in embedded_configs(artifact) if str(config.get("class_name")).startswith("CuDNN")]
+    layers = [layer.scope for layer in cudnn_layers(artifact.tensors, artifact.object_graph)]
+    layers += dict.fromkeys(t.name.rpartition("/")[0] for t in contrib_cudnn_weights(artifact.tensors.values()))
     if layers and not target.gpu:
         message = (
             f"CuDNN layers wrote the weights of {wording.listed(layers)}. They run only on a GPU, and a plain GRU or "
-            "LSTM looks for other names and another layout: in any release it silently keeps its random weights."
+            "LSTM looks for other names and another layout, so it does not get these weights in any release."
         )
         yield codes.CUDNN_LAYOUT.saying(message, layers, audit)
         return

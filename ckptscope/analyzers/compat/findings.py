@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from ckptscope.analyzers.compat.blocker import Blocker
+from ckptscope.analyzers.compat.blocker import WITHOUT_COMPILE, Blocker
 from ckptscope.findings import codes
 from ckptscope.findings.code import named
 from ckptscope.model import wording
@@ -10,10 +10,16 @@ from ckptscope.model.finding import Finding, Severity
 from ckptscope.releases import Release
 
 _MOST_MESSAGES = 3
+_BEYOND_CONVERT = (codes.CUSTOM_OBJECT, codes.UNTESTED, codes.UNLOADABLE_LAYOUT)
 
 
-def blocker_findings(path: str, blockers: Sequence[Blocker], target: Release | None, fail: bool) -> Iterator[Finding]:
-    """One finding for the blockers that share a code and a way out. A "no" is an error if `fail` is set."""
+def blocker_findings(
+    path: str, blockers: Sequence[Blocker], target: Release | None, fail: bool, convert: str | None = None
+) -> Iterator[Finding]:
+    """One finding for the blockers that share a code and a way out. A "no" is an error if `fail` is set.
+
+    `convert` is the command that gets the model past Keras's blockers, if there is one.
+    """
     groups: dict[tuple[str, str, str], dict[str, Blocker]] = {}
     for blocker in blockers:  # one cause can block two uses
         groups.setdefault((blocker.code, blocker.answer, blocker.way_out), {}).setdefault(blocker.message, blocker)
@@ -25,11 +31,21 @@ def blocker_findings(path: str, blockers: Sequence[Blocker], target: Release | N
         fix = _rewrite_command(path, members, blockers, target)
         if fix and code == codes.DEVICE_PIN:
             sentences.append(way_out)
+        if convert and members[0].use == "keras" and code not in _BEYOND_CONVERT and way_out != WITHOUT_COMPILE:
+            fix = convert
+        elif code == codes.UNTESTED:
+            fix = _live_command(path, target)
         subjects = tuple(dict.fromkeys(node for blocker in members for node in blocker.nodes))
         severity: Severity = "error" if fail and answer == "no" else "warning"
         yield named(code).saying(
             " ".join(sentences).strip(), subjects, fix or way_out, severity=severity, blockers=members
         )
+
+
+def _live_command(path: str, target: Release | None) -> str:
+    if target is None:
+        return "Try it: add --live, and --python with the interpreter that has that Keras."
+    return wording.command("compat", path, "--live", "--live-tf", str(target))
 
 
 def _rewrite_command(

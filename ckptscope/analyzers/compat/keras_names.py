@@ -5,10 +5,13 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from ckptscope.analyzers.compat.blocker import Answer, Blocker, describe_kerases
-from ckptscope.analyzers.compat.keras_config import MODELS, Mention
+from ckptscope.analyzers.compat.blocker import WITHOUT_COMPILE, Answer, Blocker, describe_kerases
 from ckptscope.analyzers.compat.keras_saved import SavedKeras
 from ckptscope.findings import codes
+from ckptscope.keras.description import Layer, Model
+from ckptscope.keras.mentions import COMPILE, Mention
+from ckptscope.keras.operators.bytecode.stored import pythons_of
+from ckptscope.model.wording import listed
 from ckptscope.releases import KERAS_3, Keras, KerasClass, Release, all_kerases
 
 FIRST_WITH_POLICIES = Release(2, 1)
@@ -19,12 +22,20 @@ BUILD_FROM_CODE = "Build the model from code and call load_weights."
 
 _CHOSEN_AT_COMPILE = ("accuracy", "acc", "crossentropy", "ce")
 _OLD_LAMBDA_KEYS = ("module", "function_type", "output_shape_type", "output_shape_module")
+_ONLY_IN_KERAS_1 = ("fmeasure", "fbeta_score", "precision", "recall", "matthews_correlation")
+# The first and the last TensorFlow for the Pythons that share a layout of bytecode, by one of them.
+_TENSORFLOWS_OF_PYTHON = {
+    "2.7": (Release(0, 0), Release(2, 1)),
+    "3.7": (Release(0, 0), Release(2, 11)),
+    "3.8": (Release(2, 2), KERAS_3),
+    "3.11": (Release(2, 12), KERAS_3),
+}
 _LOAD_WEIGHTS = "Or build the model from code and call load_weights."
 
 
 def found(mention: Mention, code: str, answer: Answer, message: str, way_out: str, **details: Any) -> Blocker:
-    if mention.owner == "compile":
-        way_out = "Load with compile=False."
+    if mention.owner == COMPILE:
+        way_out = WITHOUT_COMPILE
     return Blocker(code, answer, message, way_out, mention.name, nodes=(mention.owner,), count=1, **details)
 
 
@@ -32,22 +43,23 @@ def _lacking(mention: Mention, code: str, message: str, has: Callable[[Keras], o
     kerases = [keras for keras in all_kerases() if has(keras)]
     if not kerases:
         return found(mention, code, "no", f"{message}; no Keras in the tables has it.", BUILD_FROM_CODE, **details)
-    message, way_out = f"{message}; it is in {describe_kerases(kerases)}.", f"Use one of those. {_LOAD_WEIGHTS}"
+    message = f"{message}; it is in {describe_kerases(kerases)}."
+    way_out = "Load it in a release that has it, or build the model from code and call load_weights."
     return found(mention, code, "no", message, way_out, first_release=str(kerases[0].release), **details)
 
 
 def mention_blockers(mention: Mention, saved: SavedKeras, keras: Keras) -> Iterator[Blocker]:
-    if mention.kind == "bytecode" or (mention.name == "Lambda" and isinstance(mention.arguments.get("function"), list)):
-        yield _bytecode(mention, saved, keras)
+    if mention.name == "Lambda" and isinstance(mention.component, Layer):
+        yield from _lambda(mention, saved, keras)
     if mention.kind == "bytecode" or (mention.kind == "other" and not mention.module):
         return
-    if not _is_known(mention, saved, keras):
+    if _is_own_layer(mention, saved) or not _is_known(mention, saved, keras):
         # A SavedModel holds each layer's traced code, which stands in for a layer that cannot be built.
-        if saved.container != "saved_model" or mention.owner == "compile":
+        if saved.container != "saved_model" or mention.owner == COMPILE:
             yield _unknown(mention, saved)
-    elif mention.config is None:
+    elif mention.component is None:
         yield from _changed_meaning(mention, saved, keras)
-    elif mention.name not in MODELS and (known := _find_class(mention, saved.container, keras)):
+    elif not isinstance(mention.component, Model) and (known := _find_class(mention, saved.container, keras)):
         yield from _arguments(mention, known, saved, keras)
 
 
@@ -79,7 +91,7 @@ def _is_known(mention: Mention, saved: SavedKeras, keras: Keras) -> bool:
     kind, name = mention.kind, mention.name
     if kind == "policy" and not mention.module:
         return FIRST_WITH_POLICIES <= keras.release < KERAS_3
-    if mention.config is not None:
+    if mention.component is not None:
         return bool(_find_class(mention, saved.container, keras) or keras.has_function(kind, name))
     if kind == "metric" and name in _CHOSEN_AT_COMPILE:
         return True
@@ -92,10 +104,25 @@ def _is_known(mention: Mention, saved: SavedKeras, keras: Keras) -> bool:
     return any(keras.has_function(k, text) or keras.find_class(k, text) for k in kinds for text in spellings)
 
 
+def _is_own_layer(mention: Mention, saved: SavedKeras) -> bool:
+    """A class of the user's can bear the name of one that Keras got later."""
+    return isinstance(mention.component, Layer) and mention.component.is_custom and saved.generation < 3
+
+
+def _was_built_in(mention: Mention, saved: SavedKeras) -> bool:
+    """The tables begin with TensorFlow 1.8, so they lack what only Keras 1 had."""
+    if isinstance(mention.component, Layer):
+        return not mention.component.is_custom
+    return saved.generation == 1 and mention.name in _ONLY_IN_KERAS_1
+
+
 def _unknown(mention: Mention, saved: SavedKeras) -> Blocker:
     what = "class" if mention.kind in ("other", "policy") else mention.kind
-    if not any(_is_known(mention, saved, keras) for keras in all_kerases()):
-        message = f"The {what} {mention.name} is in no Keras in the tables, so it is your own or a library's."
+    if _is_own_layer(mention, saved) or not any(_is_known(mention, saved, keras) for keras in all_kerases()):
+        if _was_built_in(mention, saved):
+            message = f"The {what} {mention.name} belongs to the Keras that wrote the file, and this one lacks it."
+            return found(mention, codes.UNKNOWN_CLASS, "no", message, "Load it in the Keras that wrote it.")
+        message = f"The {what} {mention.name} is not part of Keras: it comes from your own code or from a library."
         return found(mention, codes.CUSTOM_OBJECT, "no", message, "Pass it to load_model in custom_objects.")
     if saved.container == "hdf5" and not mention.module and not mention.in_model and what in ("layer", "schedule"):
         what = f"wrapped {what}"
@@ -151,7 +178,7 @@ def _unknown_argument(mention: Mention, argument: str, container: str) -> Blocke
 
 def _is_inert(mention: Mention, argument: str, container: str) -> bool:
     """Whether the argument is at the default of a Keras that takes it, so that dropping it changes nothing."""
-    if mention.kind == "initializer":  # the stored weights replace whatever it makes
+    if mention.kind == "initializer" or argument.endswith("_initializer"):  # the stored weights replace what it makes
         return True
     classes = (_find_class(mention, container, keras) for keras in all_kerases())
     value = mention.arguments[argument]
@@ -179,12 +206,27 @@ def _meaning(activation: str, in_keras_3: bool) -> list[float] | None:
     return next(filter(None, (keras.activation_values(activation) for keras in generation)), None)
 
 
-def _bytecode(mention: Mention, saved: SavedKeras, keras: Keras) -> Blocker:
-    mention = replace(mention, name="Lambda")
+def _lambda(mention: Mention, saved: SavedKeras, keras: Keras) -> Iterator[Blocker]:
+    assert isinstance(mention.component, Layer)
+    pythons = pythons_of(mention.component)
+    if pythons is None:
+        if mention.arguments.get("function_type") == "function" and saved.container != "saved_model":
+            message = f"A Lambda layer calls {mention.arguments.get('function')}, of which only the name is stored."
+            yield found(mention, codes.CUSTOM_OBJECT, "no", message, "Pass it to load_model in custom_objects.")
+        return
+    held = f"A Lambda layer holds the bytecode of Python {listed(pythons).replace(' and ', ' or ')}".rstrip()
     since = FIRST_TO_REFUSE_ZIPPED_BYTECODE if saved.names_by_path else FIRST_TO_REFUSE_ALL_BYTECODE
+    spans = [span for python, span in _TENSORFLOWS_OF_PYTHON.items() if python in pythons]
     if keras.release >= since:
-        message = "A Lambda layer holds Python bytecode, which this Keras refuses by default."
-        way_out = "If you trust the file, load it with safe_mode=False in the Python version that wrote it."
-        return found(mention, codes.LAMBDA_BYTECODE, "no", message, way_out)
-    message = "A Lambda layer holds Python bytecode, which runs only in the minor version of Python that wrote it."
-    return found(mention, codes.LAMBDA_BYTECODE, "unknown", message, f"Use that Python. {_LOAD_WEIGHTS}")
+        # Keras 3 cannot work out the output shape of an older one's Lambda, even where it may run it.
+        is_at_home = saved.is_keras_3 == (keras.release >= KERAS_3)
+        way_out = "If you trust the file, load it with safe_mode=False in that Python."
+        message = f"{held}, which this Keras refuses by default."
+        yield found(mention, codes.LAMBDA_BYTECODE, "no", message, way_out if is_at_home else BUILD_FROM_CODE)
+    elif spans and not spans[0][0] <= min(keras.release, KERAS_3) <= spans[0][1]:
+        yield found(
+            mention, codes.LAMBDA_BYTECODE, "no", f"{held}, in which this release does not run.", BUILD_FROM_CODE
+        )
+    else:
+        message = f"{held}, which runs only in the version of Python that wrote it."
+        yield found(mention, codes.LAMBDA_BYTECODE, "unknown", message, f"Use that Python. {_LOAD_WEIGHTS}")

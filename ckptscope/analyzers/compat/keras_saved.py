@@ -5,35 +5,49 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
-from ckptscope.analyzers.compat.keras_config import MODELS, Mention, compile_mentions, mentions
+from ckptscope.keras.description import Generation, Layer, Model
+from ckptscope.keras.mentions import Mention, mentions_of, training_mentions
+from ckptscope.keras.reading import generation_of, read_layer, read_model, read_training
 from ckptscope.model.artifact import Artifact
-from ckptscope.releases import KERAS_3, Release
+from ckptscope.releases import Release
 
-Container = Literal["hdf5", "zip", "folder", "saved_model"]
-_CONTAINERS: dict[str | None, Container] = {"zip": "zip", "folder": "folder", None: "saved_model"}
+Container = Literal["hdf5", "zip", "folder", "saved_model", "json"]
+_CONTAINERS: dict[str | None, Container] = {"zip": "zip", "folder": "folder", "json": "json", None: "saved_model"}
 
 
 @dataclass(frozen=True)
 class SavedKeras:
+    artifact: Artifact
     container: Container
-    file_name: str
-    writer: Release | None
-    """The number of the Keras that wrote it."""
+    version: str | None
+    generation: Generation
+    root: Layer | None
     mentions: tuple[Mention, ...]
     compile_settings: Mapping[str, Any]
-    weight_names: tuple[str, ...]
-    root_class: str
-    has_inline_metadata: bool
-    """A SavedModel that describes its layers in `saved_model.pb`, and not only in `keras_metadata.pb`."""
+
+    @property
+    def writer(self) -> Release | None:
+        """The number of the Keras that wrote it."""
+        return Release.of(self.version)
 
     @property
     def is_keras_3(self) -> bool:
-        return self.writer is not None and self.writer >= KERAS_3
+        return self.generation == 3
 
     @property
     def names_by_path(self) -> bool:
         """Whether the loader finds a class by its module, and not by its bare name."""
         return self.container in ("zip", "folder")
+
+    @property
+    def has_inline_metadata(self) -> bool:
+        """A SavedModel that describes its layers in `saved_model.pb`, and not only in `keras_metadata.pb`."""
+        meta = self.artifact.graph.meta if self.artifact.graph else None
+        return meta is not None and any(node.user_object.metadata for node in meta.object_graph_def.nodes[:1])
+
+    @cached_property
+    def models(self) -> list[Model]:
+        return [layer for layer in (self.root.walk() if self.root else ()) if isinstance(layer, Model)]
 
     @cached_property
     def alike(self) -> list[list[Mention]]:
@@ -46,29 +60,17 @@ class SavedKeras:
 
 def saved_keras(artifact: Artifact) -> SavedKeras | None:
     """None unless the artifact holds a model that `load_model` could take."""
-    model = artifact.keras
-    if model is None or not (model.config or model.objects):
+    keras = artifact.keras
+    if keras is None or not (keras.config or keras.objects):
         return None
-    container = _CONTAINERS.get(artifact.format.keras, "hdf5")
-    settings, inline = model.training_config, False
+    container, generation = _CONTAINERS.get(artifact.format.keras, "hdf5"), generation_of(keras)
+    root = read_model(keras, artifact.path)
+    built = [root] if root else []
     if container == "saved_model":
-        described = [o.metadata for o in model.objects if "metric" not in o.identifier and "config" in o.metadata]
-        configs: list[Any] = [config for config in described if config.get("class_name") not in MODELS]
-        settings = settings or next(
-            (o.metadata.get("training_config") for o in model.objects if o.path == "root"), None
-        )
-        meta = artifact.graph.meta if artifact.graph else None
-        inline = meta is not None and any(node.user_object.metadata for node in meta.object_graph_def.nodes[:1])
-    else:
-        configs = [model.config]
-    settings = settings if isinstance(settings, dict) else {}
-    return SavedKeras(
-        container,
-        artifact.location.name,
-        Release.of(model.version),
-        (*mentions(configs, "layer", "model"), *compile_mentions(settings)),
-        settings,
-        tuple(artifact.tensors) if container in ("zip", "folder") else (),
-        str((model.config or {}).get("class_name")),
-        inline,
-    )
+        # Each layer is built from its own record, and the models around them are only connected.
+        records = (one.metadata for one in keras.objects if "metric" not in one.identifier and "config" in one.metadata)
+        layers = (read_layer(record, generation, artifact.path) for record in records)
+        built = [layer for layer in layers if not isinstance(layer, Model)]
+    found = [mention for layer in built for mention in mentions_of(layer)]
+    found += training_mentions(read_training(keras, artifact.path))
+    return SavedKeras(artifact, container, keras.version, generation, root, tuple(found), keras.training_config or {})

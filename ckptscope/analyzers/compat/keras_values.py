@@ -1,38 +1,64 @@
-"""Arguments that Keras 3 knows by name, and whose stored values it refuses or drops."""
+"""Arguments that a Keras knows by name, and whose stored values it refuses or drops."""
 
 from collections.abc import Iterator
 
 from ckptscope.analyzers.compat.blocker import Blocker
-from ckptscope.analyzers.compat.keras_config import MODELS, Mention
 from ckptscope.analyzers.compat.keras_names import BUILD_FROM_CODE, found
 from ckptscope.analyzers.compat.keras_saved import SavedKeras
 from ckptscope.findings import codes
+from ckptscope.keras.description import Constant
+from ckptscope.keras.mentions import Mention
 from ckptscope.releases import KERAS_3, Keras, Release
 
-FIRST_WITH_BARE_REFERENCES = Release(3, 4)
 FIRST_WITH_NADAM_PRODUCT_LAST = Release(3, 10)
+FIRST_TO_TAKE_STRINGS_FOR_FUNCTIONS = Release(3, 14)
+_LAYER_FUNCTIONS = ("add", "average", "concatenate", "dot", "maximum", "minimum", "multiply", "subtract")
+
+_Refusal = tuple[str, str]  # the argument, and what is wrong with it
 
 
 def value_blockers(mention: Mention, saved: SavedKeras, keras: Keras) -> Iterator[Blocker]:
+    refusals = _in_keras_3 if keras.release >= KERAS_3 else _in_keras_2
+    for argument, message in refusals(mention, saved, keras.release):
+        yield found(mention, codes.REFUSED_VALUE, "no", message, BUILD_FROM_CODE, attribute=argument)
     if keras.release < KERAS_3:
         return
-    arguments = mention.arguments
-    if mention.kind == "loss" and arguments.get("reduction") == "auto":
-        message = f"{mention.name} does not take reduction=auto in Keras 3."
-        yield found(mention, codes.REFUSED_VALUE, "no", message, "", attribute="reduction")
-    axis = arguments.get("axis")
+    axis = mention.arguments.get("axis")
     if saved.container == "hdf5" and mention.in_model and isinstance(axis, list) and len(axis) > 1:
         message = f"The HDF5 loader of Keras 3 drops axis={axis} of {mention.name}, and builds it on the default axis."
         yield found(mention, codes.IGNORED_ATTRIBUTE, "no", message, BUILD_FROM_CODE, attribute="axis")
-    if mention.name in MODELS and keras.release < (first := FIRST_WITH_BARE_REFERENCES):
-        ends = (arguments.get(key) for key in ("input_layers", "output_layers"))
-        if any(isinstance(end, list) and end and isinstance(end[0], str) for end in ends):
-            message = f"The model names its one input or output without a list, which Keras 3 reads from {first} on."
-            yield found(mention, codes.KERAS_FORMAT, "no", message, f"Use Keras {first} or later.")
     if mention.name == "Nadam" and saved.names_by_path and saved.writer and saved.is_keras_3:
         change = FIRST_WITH_NADAM_PRODUCT_LAST
-        is_built = sum(name.startswith("optimizer/") for name in saved.weight_names) > 2
+        is_built = sum(name.startswith("optimizer/") for name in saved.artifact.tensors) > 2
         if is_built and (saved.writer < change) != (keras.release < change):
             yield found(
                 mention, codes.KERAS_FORMAT, "no", f"Nadam's variables have another order from {change} on.", ""
             )
+
+
+def _in_keras_2(mention: Mention, saved: SavedKeras, release: Release) -> Iterator[_Refusal]:
+    if (
+        mention.name == "Constant"
+        and saved.container == "hdf5"
+        and isinstance(mention.arguments.get("value"), Constant)
+    ):
+        yield "value", "Keras 2 does not read back the array of a Constant initializer from an .h5 file."
+
+
+def _in_keras_3(mention: Mention, saved: SavedKeras, release: Release) -> Iterator[_Refusal]:
+    name, get = mention.name, mention.arguments.get
+    if mention.kind == "loss" and get("reduction") == "auto":
+        yield "reduction", f"{name} does not take reduction=auto in Keras 3."
+    if mention.kind != "layer":
+        return
+    if "/" in str(get("name")):
+        yield "name", "Keras 3 refuses a slash in the name of a layer."
+    # Only the loader for Keras 2's .h5 files unpacks it, and that gets the layers that name no module.
+    if name == "BatchNormalization" and isinstance(get("axis"), list) and (mention.module or not mention.in_model):
+        yield "axis", "BatchNormalization takes no list for its axis in Keras 3."
+    if name == "GaussianNoise" and isinstance(spread := get("stddev"), int | float) and spread > 1:
+        yield "stddev", "GaussianNoise takes no stddev above 1 in Keras 3."
+    if saved.container == "hdf5" and mention.in_model and release >= FIRST_TO_TAKE_STRINGS_FOR_FUNCTIONS:
+        for key, value in mention.arguments.items():
+            if key != "name" and isinstance(value, str) and value in _LAYER_FUNCTIONS:
+                yield key, f"The HDF5 loader takes {key}={value!r} of {name} for the function keras.layers.{value}."

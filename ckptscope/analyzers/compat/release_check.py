@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ckptscope.analyzers.compat.blocker import Blocker, Use, merged
 from ckptscope.analyzers.compat.graph import graph_blockers
-from ckptscope.analyzers.compat.keras import keras_blockers
+from ckptscope.analyzers.compat.keras import KerasCheck
 from ckptscope.analyzers.compat.keras_format import container_blocker, weights_file_blockers
 from ckptscope.analyzers.compat.keras_saved import saved_keras
 from ckptscope.analyzers.compat.loader import Loader
@@ -16,6 +16,7 @@ from ckptscope.findings import codes
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.part import PartPurpose
 from ckptscope.model.wording import command
+from ckptscope.readers.obstacles import obstacles
 from ckptscope.releases import Keras, Release, keras_of_tensorflow, tensorflow, tensorflow_releases
 
 BlockersByUse = dict[Use, tuple[Blocker, ...]]
@@ -34,7 +35,8 @@ class ReleaseCheck:
         graph = artifact.graph
         self._tensors = stored_tensors(artifact)
         self._graph = graph and survey(graph, is_saved_model=artifact.format.is_saved_model)
-        self._model = saved_keras(artifact)
+        self._model = KerasCheck(saved) if (saved := saved_keras(artifact)) else None
+        self._obstacles = [Blocker.of(finding) for finding in obstacles(artifact)]
         applies: dict[Use, object] = {
             "read": self._tensors,
             "graph": any(part.purpose == "graph" for part in artifact.parts),
@@ -61,9 +63,9 @@ class ReleaseCheck:
             return self._complete("keras", [_outside_tables(f"Keras {self._target.keras}")])
         if self._model is None:
             return self._complete("keras", weights_file_blockers(self._artifact, keras))
-        if refusal := container_blocker(self._model, keras):
+        if refusal := container_blocker(self._model.saved, keras):
             return self._complete("keras", [refusal])
-        blockers = list(keras_blockers(self._model, keras))
+        blockers = list(self._model.known_blockers(keras)) if self._obstacles else self._model.blockers(keras)
         # Keras 2 builds on tf.saved_model.load, which imports every function, though Keras may never run them.
         if self._graph and (host := tensorflow(keras.release)):
             blockers += graph_blockers(Loader(host, self._graph, eager=True, gpu=self._target.gpu), run=False)
@@ -76,7 +78,7 @@ class ReleaseCheck:
         return blockers
 
     def _complete(self, use: Use, blockers: Iterable[Blocker]) -> tuple[Blocker, ...]:
-        return tuple(replace(blocker, use=use) for blocker in merged([*self._damage(use), *blockers]))
+        return tuple(replace(blocker, use=use) for blocker in merged([*self._damage(use), *self._obstacles, *blockers]))
 
     def _damage(self, use: Use) -> Iterable[Blocker]:
         for part in self._artifact.parts:

@@ -7,6 +7,7 @@ from ckptscope.analyzers.compat.blocker import EXAMPLES, Blocker, describe_relea
 from ckptscope.findings import codes
 from ckptscope.formats.dtypes import NUMBERS
 from ckptscope.model.artifact import Artifact
+from ckptscope.readers.obstacles import can_join
 from ckptscope.releases import TensorFlow, all_tensorflows
 
 _BUNDLE_VERSION = 1
@@ -17,6 +18,7 @@ _OPAQUE_DTYPES = ("variant", "resource")  # they restore, though no reader hands
 class StoredTensors:
     by_dtype: dict[str, list[str]]
     min_consumer: int
+    unjoinable: list[str]
 
 
 def stored_tensors(artifact: Artifact) -> StoredTensors | None:
@@ -27,13 +29,18 @@ def stored_tensors(artifact: Artifact) -> StoredTensors | None:
     for name, tensor in artifact.tensors.items():
         by_dtype.setdefault(tensor.dtype, []).append(name)
     header = artifact.bundle_header
-    return StoredTensors(by_dtype, header.min_consumer if header else 0)
+    unjoinable = [name for name, tensor in artifact.tensors.items() if header and not can_join(tensor)]
+    return StoredTensors(by_dtype, header.min_consumer if header else 0, unjoinable)
 
 
 def tensor_blockers(stored: StoredTensors, tensorflow: TensorFlow) -> Iterator[Blocker]:
     if stored.min_consumer > _BUNDLE_VERSION:
         message = f"The checkpoint asks for a reader of version {stored.min_consumer}; every release is at version 1."
         yield Blocker(codes.VERSION_STAMP, "no", message, "Use the program that wrote it.")
+    if names := stored.unjoinable:
+        message = "The reader cannot join the slices of a partitioned variable of this dtype."
+        way_out = "Restore it into a variable with the same partitions, or take its values from ckptscope export."
+        yield Blocker(codes.UNKNOWN_DTYPE, "no", message, way_out, nodes=tuple(names[:EXAMPLES]), count=len(names))
     for dtype, names in stored.by_dtype.items():
         number = NUMBERS.get(dtype)
         if dtype in _OPAQUE_DTYPES or number in tensorflow.readable_dtypes:

@@ -1,6 +1,6 @@
 """The verdicts on one artifact, for every release and for a target."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ckptscope.analyzers.compat import cautions
 from ckptscope.analyzers.compat.blocker import Blocker, Use, describe_kerases, verdict, worst
@@ -12,6 +12,7 @@ from ckptscope.analyzers.compat.target import Target
 from ckptscope.analyzers.compat.writer import Writer, bound_writer, stated_writer
 from ckptscope.errors import UnsupportedError
 from ckptscope.findings import codes
+from ckptscope.keras.advice import convert_command
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Analysis, Finding
 from ckptscope.model.wording import listed
@@ -43,12 +44,17 @@ def check_compatibility(
     if verdicts:
         # `rewrite` aims at the Keras that goes with a TensorFlow release, and at no other.
         is_usual = not verdicts.keras or target.known_keras == Target(target.tensorflow).known_keras
-        findings = [*blocker_findings(artifact.path, blockers, target.tensorflow if is_usual else None, fail=True)]
+        release, known = target.tensorflow if is_usual else None, target.known_keras
+        convert = (
+            convert_command(artifact, known, release) if known and _needs_copy(at_target.get("keras", ())) else None
+        )
+        findings = [*blocker_findings(artifact.path, blockers, release, fail=True, convert=convert)]
         findings += _tf_keras_advice(check, target, verdicts)
         findings += cautions.direction(writer, target) if verdict(blockers) != "no" else ()
         releases |= {str(target.tensorflow): verdicts} if target.tensorflow else {}
     else:
         findings = [*blocker_findings(artifact.path, _everywhere(by_release), None, fail=False)]
+        findings += conversion_advice(artifact, check.of_keras(all_kerases()[-1])) if "keras" in check.uses else ()
     findings += cautions.contradiction(found, source) if source else ()
     findings += cautions.restore_cautions(artifact, target)
 
@@ -106,6 +112,18 @@ def _everywhere(by_release: dict[Release, BlockersByUse]) -> list[Blocker]:
     return [
         blocker for blocker in each[-1] if (blocker.code, blocker.op) in shared and blocker.code != codes.INCOMPLETE
     ]
+
+
+def _needs_copy(blockers: Iterable[Blocker]) -> bool:
+    return any(
+        b.code == codes.LAMBDA_BYTECODE or (b.answer == "no" and b.code != codes.CUSTOM_OBJECT) for b in blockers
+    )
+
+
+def conversion_advice(artifact: Artifact, in_newest: Iterable[Blocker]) -> Iterator[Finding]:
+    """`in_newest` is what blocks the newest Keras."""
+    if _needs_copy(in_newest) and (command := convert_command(artifact, all_kerases()[-1])):
+        yield codes.USE_CONVERT([artifact.path], command, keras=all_kerases()[-1])
 
 
 def _tf_keras_advice(check: ReleaseCheck, target: Target, verdicts: Verdicts) -> Iterator[Finding]:

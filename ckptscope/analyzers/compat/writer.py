@@ -1,17 +1,20 @@
 """Which release wrote an artifact: the stored version, or else bounds from what the file holds."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
-from ckptscope.analyzers.compat.embedded import config_keys, embedded_configs
-from ckptscope.analyzers.compat.keras_config import mentions
 from ckptscope.formats.dtypes import NUMBERS
+from ckptscope.keras.description import Layer
+from ckptscope.keras.embedded import config_keys, embedded_layer
+from ckptscope.keras.reading import read_model
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.graph import Graph
-from ckptscope.model.keras import Config
+from ckptscope.model.keras import settings
 from ckptscope.releases import KERAS_3, Release, all_kerases, all_tensorflows, tensorflow_releases
 
+_MOST_CONFIGS = 500
 _EMBEDS_CONFIGS = Release(1, 9), Release(1, 13)
 _MARKS_VALUES = Release(2, 7), Release(2, 8)  # the last without `has_checkpoint_values`, and the first with it
 _FIRST_WITH_POSITIONAL_WEIGHTS = Release(2, 11)
@@ -55,8 +58,9 @@ def bound_writer(artifact: Artifact) -> Writer:
     bounds = _consistent(_bounds(artifact))
     oldest, newest = _limits(bounds)
     if oldest and newest and oldest < newest:
-        configs = [artifact.keras.config] if artifact.keras else [config for _, config in embedded_configs(artifact)]
-        bounds += _argument_bound(configs, oldest, newest)
+        embedded = (embedded_layer(artifact.tensors.get(key)) for key in islice(config_keys(artifact), _MOST_CONFIGS))
+        roots = [read_model(artifact.keras, artifact.path)] if artifact.keras else embedded
+        bounds += _argument_bound(filter(None, roots), oldest, newest)
         oldest, newest = _limits(bounds)
     evidence = tuple(bound.evidence for bound in bounds)
     return Writer(_phrase(oldest, newest), oldest and str(oldest), newest and str(newest), keras, evidence)
@@ -156,12 +160,12 @@ def _op_bound(graph: Graph) -> Iterator[_Bound]:
         yield _Bound(youngest[0], None, f"the graph uses {youngest[1]}, which came in {youngest[0]}")
 
 
-def _argument_bound(configs: Sequence[Config | None], oldest: Release, newest: Release) -> list[_Bound]:
+def _argument_bound(roots: Iterable[Layer], oldest: Release, newest: Release) -> list[_Bound]:
     """The youngest argument of a layer, among the releases that are still possible."""
     candidates = [keras for keras in all_kerases() if oldest <= keras.release <= newest]
-    layers = (mention for mention in mentions(list(configs), "layer", "model") if mention.kind == "layer")
+    layers = (layer for root in roots for layer in root.walk())
     firsts = []
-    for name, argument in {(layer.name, argument) for layer in layers for argument in layer.arguments}:
+    for name, argument in {(layer.kind, key) for layer in layers for key in settings(layer.stored or {})}:
         classes = [(keras.release, known) for keras in candidates if (known := keras.find_class("layer", name))]
         since = next((release for release, known in classes if known.takes(argument)), None)
         if since and since > oldest == classes[0][0]:

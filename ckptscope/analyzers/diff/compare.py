@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 
-from ckptscope.analyzers.diff.configs import compare_configs, layer_name, model_config
+from ckptscope.analyzers.diff.configs import compare_models, compare_training, described_model
 from ckptscope.analyzers.diff.folding import changed_layers
 from ckptscope.analyzers.diff.graphs import compare_graphs
 from ckptscope.analyzers.diff.interface import asset_changes, signature_changes
@@ -16,9 +17,9 @@ from ckptscope.analyzers.diff.scope import Scope, function_scope
 from ckptscope.analyzers.diff.tensors import TensorComparison, compare_tensors
 from ckptscope.errors import CkptscopeError, UnsupportedError
 from ckptscope.graphs.body import function_stem
+from ckptscope.keras.description import Layer
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.graph import Graph
-from ckptscope.model.keras import iter_layers
 from ckptscope.model.pairing import Pairing
 from ckptscope.model.progress import Progress, silent
 from ckptscope.model.wording import counted, listed
@@ -61,13 +62,13 @@ class Comparison:
         return bool(in_a and in_b)
 
 
-def _names(artifact: Artifact) -> Iterator[str]:
+def _names(artifact: Artifact, model: Layer | None) -> Iterator[str]:
     for graph in artifact.graphs:
         for function, node in graph.iter_nodes():
             yield f"{function_scope(function and function_stem(function))}/{node.name}"
     for tensor in artifact.tensors.values():
         yield from (tensor.name, tensor.label)
-    yield from map(layer_name, iter_layers(model_config(artifact.keras) or {}))
+    yield from (layer.name for layer in (model.walk() if model else ()))
 
 
 def _add_graphs(found: Comparison, frozen: frozenset[str]) -> None:
@@ -94,14 +95,14 @@ def _add_graphs(found: Comparison, frozen: frozenset[str]) -> None:
         found.settings += asset_changes(found.a, found.b)
 
 
-def _add_configs(found: Comparison) -> None:
+def _add_configs(found: Comparison, old: Layer, new: Layer) -> None:
     assert found.a.keras and found.b.keras
-    configs = compare_configs(found.a.keras, found.b.keras, found.scope)
+    configs = compare_models(old, new, found.scope, found.a.keras.version == found.b.keras.version)
+    if old.generation == new.generation:
+        compare_training(configs, found.a, found.b)
     found.has_configs = True
     found.settings += configs.changes
     found.noise += configs.noise
-    if not configs.same_generation:
-        found.unchecked.append("how the layers are wired, which each Keras generation stores in its own way")
     if configs.noise:
         found.unchecked.append(f"{counted(len(configs.noise), 'setting')} that only one of the Keras versions stores")
 
@@ -119,18 +120,39 @@ def _add_tensors(found: Comparison, a: WeightSet, b: WeightSet, progress: Progre
         found.unchecked.append(f"{count} of training state without a counterpart in the other format: {names}")
 
 
+def _add_conversion(found: Comparison, old: Layer, new: Layer, progress: Progress) -> bool:
+    """Whether one is the other as `convert` writes it, and plain comparison would call that a change."""
+    from ckptscope.analyzers.diff.conversion import as_converted
+
+    a, b = found.a, found.b
+    if old.generation == new.generation and not compare_models(old, new, Scope(()), same_writer=False).changes:
+        return False
+    forward = None if b.graphs else as_converted(a, b)
+    if not (weights := forward or (not a.graphs and (as_converted(b, a) or ())[::-1])):
+        return False
+    _add_tensors(found, weights[0], weights[1], progress)
+    found.has_configs, source = True, a if forward else b
+    found.unchecked.append(
+        f"the compile settings and the optimizer's state: {source.path} was compared as convert translates it"
+    )
+    return True
+
+
 def compare(
     a: Artifact, b: Artifact, scope: Scope, tolerance: Tolerance, structure_only: bool, progress: Progress = silent
 ) -> Comparison:
-    scope.check((name for side in (a, b) for name in _names(side)), a.path)
+    old, new = described_model(a), described_model(b)
+    scope.check(chain(_names(a, old), _names(b, new)), a.path)
     found, stocks = Comparison(a, b, scope, tolerance, structure_only), (WeightSet.of(a), WeightSet.of(b))
+    if old and new and a.producer != b.producer and _add_conversion(found, old, new, progress):
+        return found
     if found.both_have("tensors", stocks[0].tensors, stocks[1].tensors):
         _add_tensors(found, *stocks, progress)
     if found.both_have("graph", a.graphs, b.graphs):
         is_frozen = found.tensors is not None and stocks[0].naming == stocks[1].naming == "frozen"
         _add_graphs(found, frozenset(found.tensors.paired_names if found.tensors and is_frozen else ()))
-    if found.both_have("Keras config", model_config(a.keras), model_config(b.keras)):
-        _add_configs(found)
+    if found.both_have("Keras config", old, new) and old and new:
+        _add_configs(found, old, new)
     if not (found.tensors or found.graphs or found.has_configs):
         raise UnsupportedError(
             a.path, f"has no graph, config or tensors that {b.path} has too, so nothing can be compared"

@@ -3,102 +3,78 @@
 from __future__ import annotations
 
 import json
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ckptscope.analyzers.diff.pairing import Pairing
 from ckptscope.analyzers.diff.result import Area, ChangeKind, Noise, SettingChange, Value
 from ckptscope.analyzers.diff.scope import Scope
-from ckptscope.model.keras import Config, KerasModel, child_layers, settings
+from ckptscope.keras.comparing import ABSENT, Difference, SettingComparer, class_of, differences, plain
+from ckptscope.keras.description import Call, Layer, Link, Model, map_links
+from ckptscope.keras.reading import read_layer, read_model, read_training
+from ckptscope.model.artifact import Artifact
+from ckptscope.model.pairing import Pairing
 
-# Each save format adds some of these to the same model.
-_FORMAT_KEYS = frozenset({"shared_object_id", "module", "registered_name", "build_config", "build_input_shape"})
-_WIRING = ("inbound_nodes", "input_layers", "output_layers")
-_RENAMED_CLASSES = {"Model": "Functional", "BatchNormalizationV1": "BatchNormalization"}
-_RENAMED_SETTINGS = {"batch_input_shape": "batch_shape"}
-_CALL_ARGUMENT = re.compile(r"^inbound_nodes(\[\d+\])*(\.kwargs)?\.(?!args)")
 _ROOT = "(model)"
-_ABSENT: Any = object()
-
-
-def _plain(value: Any) -> Any:
-    """`value` without the wrappers that differ from one format to the next."""
-    if isinstance(value, list):
-        return [_plain(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    kind, inner = value.get("class_name"), value.get("config")
-    if kind in ("__tuple__", "TensorShape") and ("items" in value or isinstance(inner, list)):
-        return _plain(value.get("items", inner))
-    if kind == "__tuple__":
-        return _plain(settings(value).get("value"))
-    if kind in ("Policy", "DTypePolicy", "FloatDTypePolicy"):
-        return settings(value).get("name")
-    if kind == "__keras_tensor__":  # Its shape follows from the layers before it.
-        return _plain(settings(value).get("keras_history"))
-    return {_RENAMED_SETTINGS.get(key, key): _plain(item) for key, item in value.items() if key not in _FORMAT_KEYS}
 
 
 def _shown(value: Any) -> Value:
-    if value is _ABSENT:
+    if value is ABSENT:
         return None
     if isinstance(value, list) and not any(isinstance(item, list | dict) for item in value):
         return tuple(value)
     return json.dumps(value, ensure_ascii=False) if value is None or isinstance(value, list | dict) else value
 
 
-def _leaves(path: str, a: Any, b: Any) -> Iterator[tuple[str, Any, Any]]:
-    """The smallest parts that differ."""
-    if isinstance(a, dict) and isinstance(b, dict):
-        if a.get("class_name") != b.get("class_name"):
-            yield path, a.get("class_name", a), b.get("class_name", b)
-            return
-        for key in {**a, **b}:
-            inner = path if key == "config" else f"{path}.{key}".lstrip(".")
-            yield from _leaves(inner, a.get(key, _ABSENT), b.get(key, _ABSENT))
-    elif (
-        isinstance(a, list) and isinstance(b, list) and len(a) == len(b) and any(isinstance(i, list | dict) for i in a)
-    ):
-        for position, (x, y) in enumerate(zip(a, b, strict=True)):
-            yield from _leaves(f"{path}[{position}]" if len(a) > 1 else path, x, y)
-    elif a != b and (a == a or b == b):
-        yield path, a, b
-
-
-def _with_names(value: Any, names: dict[str, str]) -> Any:
-    if isinstance(value, list):
-        return [_with_names(item, names) for item in value]
-    if isinstance(value, dict):
-        return {key: _with_names(item, names) for key, item in value.items()}
-    return names.get(value, value) if isinstance(value, str) else value
-
-
-def layer_name(layer: Config) -> str:
-    return str(settings(layer).get("name") or layer.get("name") or "")
-
-
-def _class(layer: Config) -> str:
-    name = str(layer.get("class_name")).rpartition(">")[2]
-    return _RENAMED_CLASSES.get(name, name)
-
-
-def model_config(model: KerasModel | None) -> Config | None:
+def described_model(artifact: Artifact) -> Layer | None:
     """A subclassed model lists no layers, but a SavedModel describes each of them apart."""
-    if not model or not model.config:
-        return None
-    layers = [saved.metadata for saved in model.objects if saved.path != "root" and "metric" not in saved.identifier]
-    if child_layers(model.config) or not layers:
-        return model.config
-    return {**model.config, "config": {**settings(model.config), "layers": layers}}
+    root = read_model(artifact.keras, artifact.path) if artifact.keras else None
+    if root is None or isinstance(root, Model) or not artifact.keras:
+        return root
+    records = [x.metadata for x in artifact.keras.objects if x.path != "root" and "metric" not in x.identifier]
+    layers = [read_layer(record, root.generation, artifact.path) for record in records]
+    return (
+        Model(root.kind, root.arguments, name=root.name, generation=root.generation, layers=layers) if layers else root
+    )
+
+
+class _Wiring:
+    """A model's calls as plain values, with `[layer, call, output]` for each link."""
+
+    def __init__(self, model: Model, names: dict[Layer, str], is_exact: bool) -> None:
+        self._names, self._is_exact = names, is_exact
+        self._calls: dict[Layer, list[Call]] = defaultdict(list)
+        self._numbers: dict[Call, int] = {}
+        for call in model.calls:
+            self._numbers[call] = len(self._calls[call.layer])
+            self._calls[call.layer].append(call)
+
+    def _link(self, link: Link) -> list[Any]:
+        return [self._names.get(link.call.layer, link.call.layer.name), self._numbers.get(link.call, 0), link.output]
+
+    def value(self, nest: Any) -> Any:
+        return plain(map_links(self._link, nest))
+
+    def of(self, layer: Layer) -> list[dict[str, Any]]:
+        return [self._call(call) for call in self._calls[layer]]
+
+    def _call(self, call: Call) -> dict[str, Any]:
+        if self._is_exact:
+            return {
+                "inputs": self.value(call.args),
+                **{f"call argument {k}": self.value(v) for k, v in call.kwargs.items()},
+            }
+        # The generations differ in what they pass by keyword, and Keras 3 stores defaults too.
+        flags = {f"call argument {key}": True for key, value in call.kwargs.items() if value is True}
+        return {"inputs": self.value(call.inputs), **flags}
 
 
 @dataclass
 class ConfigComparison:
     scope: Scope
+    settings: SettingComparer
     same_writer: bool  # Otherwise a setting that one side lacks is one that its Keras version does not have.
-    same_generation: bool
     changes: list[SettingChange] = field(default_factory=list)
     noise: list[Noise] = field(default_factory=list)
 
@@ -106,55 +82,71 @@ class ConfigComparison:
         if self.scope.holds(name):
             self.changes.append(SettingChange(area, name, key, a, b, kind))
 
-    def compare_settings(self, name: str, a: Any, b: Any, kind: ChangeKind = "cause", area: Area = "config") -> None:
-        for path, x, y in _leaves("", _plain(a), _plain(b)):
-            key = _CALL_ARGUMENT.sub("call argument ", path)
-            if self.same_writer or not (x is _ABSENT or y is _ABSENT):
+    def add(self, name: str, found: Iterable[Difference], kind: ChangeKind = "cause", area: Area = "config") -> None:
+        for key, x, y in found:
+            if self.same_writer or not (x is ABSENT or y is ABSENT):
                 self._note(name, key, _shown(x), _shown(y), "rename" if key.endswith(".name") else kind, area)
             elif self.scope.holds(name):
                 self.noise.append(
                     Noise(name, key, _shown(x), _shown(y), "a setting that only one Keras version stores")
                 )
 
-    def compare_layers(self, name: str, a: Config, b: Config) -> None:
-        if _class(a) != _class(b):
-            self._note(name, "class", _class(a), _class(b))
+    def compare_layers(self, name: str, a: Layer, b: Layer) -> None:
+        if class_of(a) != class_of(b):
+            self._note(name, "class", class_of(a), class_of(b))
         else:
-            own = [{k: v for k, v in settings(c).items() if k not in ("name", "layers", *_WIRING)} for c in (a, b)]
-            self.compare_settings(name, own[0], own[1])
-        layers_a, layers_b = child_layers(a), child_layers(b)
-        pairing = Pairing(range(len(layers_a)), range(len(layers_b)))
-        names_a, names_b = [layer_name(c) for c in layers_a], [layer_name(c) for c in layers_b]
-        if list(map(_class, layers_a)) == list(map(_class, layers_b)) and sorted(names_a) != sorted(names_b):
-            pairing.match(lambda number: number)
-        pairing.match(names_a.__getitem__, names_b.__getitem__)
-        pairing.match(lambda number: _class(layers_a[number]), lambda number: _class(layers_b[number]))
+            self.add(name, self.settings(a, b))
+        if isinstance(a, Model) and isinstance(b, Model):
+            self._compare_models(name, a, b)
+
+    def _compare_models(self, name: str, a: Model, b: Model) -> None:
+        if a.is_sequential and b.is_sequential and (a.layers[0].is_implied or b.layers[0].is_implied):
+            shapes = [plain(model.layers[0].input_shape) or ABSENT for model in (a, b)]
+            self.add(name, differences(shapes[0], shapes[1], "input shape"))
+            a, b = (replace(model, layers=model.layers[1:]) for model in (a, b))
+        pairing = Pairing(a.layers, b.layers)
+        names_a, names_b = ([layer.name for layer in model.layers] for model in (a, b))
+        if list(map(class_of, a.layers)) == list(map(class_of, b.layers)) and sorted(names_a) != sorted(names_b):
+            places = {layer: at for model in (a, b) for at, layer in enumerate(model.layers)}
+            pairing.match(places.__getitem__)
+        pairing.match(lambda layer: layer.name)
+        pairing.match(class_of)
+
         scope = f"{name}/" if name != _ROOT else ""
-        renames = {names_a[x]: names_b[y] for x, y in pairing.pairs.items()}
-        wiring: ChangeKind = "consequence" if pairing.only_a or pairing.only_b else "cause"
-        for x, y in sorted(pairing.pairs.items()):
-            if names_a[x] != names_b[y]:
-                self._note(scope + names_a[x], "name", names_a[x], names_b[y], "rename")
-            self.compare_layers(scope + names_a[x], layers_a[x], layers_b[y])
-            self._compare_wiring(scope + names_a[x], layers_a[x], layers_b[y], renames, wiring)
-        self._compare_wiring(name, settings(a), settings(b), renames, wiring)
-        if _class(a) == "Sequential" and (order := [y for _, y in sorted(pairing.pairs.items())]) != sorted(order):
-            self._note(name, "layer order", tuple(names_a), tuple(names_b))
+        pairs = [(x, pairing.pairs[x]) for x in dict.fromkeys(a.layers) if x in pairing.pairs]
+        for x, y in pairs:
+            if x.name != y.name:
+                self._note(scope + x.name, "name", x.name, y.name, "rename")
+            self.compare_layers(scope + x.name, x, y)
+        if a.is_sequential and b.is_sequential:
+            if [y for _, y in pairs] != [y for y in dict.fromkeys(b.layers) if y not in pairing.only_b]:
+                self._note(name, "layer order", tuple(names_a), tuple(names_b))
+        elif a.calls and b.calls and a.is_sequential == b.is_sequential:
+            self._compare_wiring(name, a, b, pairs, "consequence" if pairing.only_a or pairing.only_b else "cause")
         for x in pairing.only_a:
-            self._note(scope + names_a[x], "layer", _class(layers_a[x]), None)
+            self._note(scope + x.name, "layer", class_of(x), None)
         for y in pairing.only_b:
-            self._note(scope + names_b[y], "layer", None, _class(layers_b[y]))
+            self._note(scope + y.name, "layer", None, class_of(y))
 
-    def _compare_wiring(self, name: str, a: Config, b: Config, renames: dict[str, str], kind: ChangeKind) -> None:
-        for key in _WIRING if self.same_generation else ():
-            if key in a and key in b:
-                self.compare_settings(name, {key: _with_names(a[key], renames)}, {key: b[key]}, kind)
+    def _compare_wiring(
+        self, name: str, a: Model, b: Model, pairs: list[tuple[Layer, Layer]], kind: ChangeKind
+    ) -> None:
+        is_exact, scope = a.generation == b.generation, f"{name}/" if name != _ROOT else ""
+        old, new = _Wiring(a, {x: y.name for x, y in pairs}, is_exact), _Wiring(b, {}, is_exact)
+        for x, y in pairs:
+            self.add(scope + x.name, differences(old.of(x), new.of(y)), kind)
+        self.add(name, differences(old.value(a.inputs), new.value(b.inputs), "input_layers"), kind)
+        self.add(name, differences(old.value(a.outputs), new.value(b.outputs), "output_layers"), kind)
 
 
-def compare_configs(a: KerasModel, b: KerasModel, scope: Scope) -> ConfigComparison:
-    generations = {(model.version or "2").partition(".")[0] for model in (a, b)}
-    found = ConfigComparison(scope, a.version == b.version, len(generations) == 1)
-    found.compare_layers(_ROOT, model_config(a) or {}, model_config(b) or {})
-    if a.training_config and b.training_config and a.layout == b.layout and found.same_generation:
-        found.compare_settings("(training)", a.training_config, b.training_config, area="training")
+def compare_models(a: Layer, b: Layer, scope: Scope, same_writer: bool) -> ConfigComparison:
+    found = ConfigComparison(scope, SettingComparer(a, b), same_writer)
+    found.compare_layers(_ROOT, a, b)
     return found
+
+
+def compare_training(found: ConfigComparison, a: Artifact, b: Artifact) -> None:
+    assert a.keras and b.keras
+    old, new = read_training(a.keras, a.path), read_training(b.keras, b.path)
+    if old and new and a.keras.layout == b.keras.layout:
+        found.add("(training)", differences(plain(vars(old)), plain(vars(new))), area="training")

@@ -29,6 +29,11 @@ class FileInfo(NamedTuple):
     state: str  # present, absent or damaged
 
 
+class LambdaLayer(NamedTuple):
+    name: str
+    computes: str  # as Python or, where that cannot be read, where its function came from
+
+
 class Signature(NamedTuple):
     name: str
     tags: tuple[str, ...]
@@ -60,6 +65,7 @@ class Info:
     load_path: str
     load_calls: tuple[str, ...]
     state_parameters: int = 0  # the elements of moving statistics, which `graph` and Keras count as parameters too
+    lambdas: tuple[LambdaLayer, ...] = ()
 
 
 def _specs(stored: Mapping[str, protos.TensorInfo]) -> tuple[SignatureTensor, ...]:
@@ -104,6 +110,18 @@ def _writer(artifact: Artifact) -> Writer:
         return bound_writer(artifact)
     producer = artifact.port and artifact.port.producer
     return Writer(producer, evidence=("the file names its converter",)) if producer else Writer("an unknown program")
+
+
+def _lambdas(artifact: Artifact) -> Iterator[LambdaLayer]:
+    if not artifact.keras:
+        return
+    from ckptscope.keras.operators.bytecode.stored import describe_lambda
+    from ckptscope.keras.reading import read_model
+
+    model = read_model(artifact.keras, artifact.path)
+    for layer in model.walk() if model else ():
+        if layer.kind == "Lambda":
+            yield LambdaLayer(layer.name, describe_lambda(layer))
 
 
 def _signatures(artifact: Artifact) -> Iterator[Signature]:
@@ -151,6 +169,7 @@ def describe(artifact: Artifact) -> Analysis[Info]:
         load_path=artifact.location.folder if artifact.format.is_saved_model else artifact.path,
         load_calls=tuple(loading_calls(artifact)),
         state_parameters=statistics,
+        lambdas=tuple(_lambdas(artifact)),
     )
     unchecked = [f"the values; {wording.command('verify', artifact.path)} reads them"] if tensors else []
     return Analysis(info, unchecked=tuple(unchecked))

@@ -50,7 +50,24 @@ def verify_location(
     location: Location, *, threads: int | None = None, progress: Progress = silent, folder: FolderFiles | None = None
 ) -> Analysis[Verification]:
     """Also answers for files so damaged that they do not open."""
-    return verify_artifact(open_damaged(location), threads=threads, progress=progress, folder=folder)
+    artifact = open_damaged(location)
+    analysis = verify_artifact(artifact, threads=threads, progress=progress, folder=folder)
+    if not analysis.result.intact or artifact.format.is_checkpoint:  # whose path `given_path` judges
+        return analysis
+    return replace(analysis, findings=(*analysis.findings, *_unloadable(artifact)))
+
+
+def _unloadable(artifact: Artifact) -> Iterator[Finding]:
+    """Intact bytes that the real loader refuses all the same."""
+    from ckptscope.readers.obstacles import obstacles
+
+    yield from obstacles(artifact)
+    if artifact.keras and artifact.keras.config:
+        from ckptscope.keras.consistency import contradictions
+        from ckptscope.keras.reading import read_model
+
+        for fault in contradictions(read_model(artifact.keras, artifact.path), artifact)[:1]:
+            yield codes.CONTRADICTORY_CONFIG([artifact.path], fault=fault, severity="warning")
 
 
 def verify_artifact(

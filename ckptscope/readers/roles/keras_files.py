@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 
+from ckptscope.errors import LimitError
 from ckptscope.model.keras import KerasModel, SavedLayer, settings
 from ckptscope.model.role import Verdict
 from ckptscope.model.tensor import Tensor
@@ -86,12 +87,27 @@ def _variable_names(layer: SavedLayer, count: int) -> list[str]:
     return [str(number) for number in range(count)]
 
 
+def _with_names(model: KerasModel) -> list[SavedLayer]:
+    """Until some way into Keras 3, only the config has the layers' names."""
+    if not model.config or any("name" in own for own in model.attributes.values()):
+        return list(model.layers)
+    from ckptscope.keras.groups import groups_of
+    from ckptscope.keras.reading import read_layer
+
+    try:
+        names = {group.rstrip("/"): layer.name for group, layer in groups_of(read_layer(model.config, 2))}
+    except LimitError:
+        names = {}
+    return [layer._replace(name=names.get(layer.group, layer.name)) for layer in model.layers]
+
+
 def _classify_positional(tensors: dict[str, Tensor], model: KerasModel) -> None:
     for name, tensor in tensors.items():
         tensor.verdict = names.model_variable(tensor, name)
     optimizers, weights = [], []
-    repeated = Counter(layer.name for layer in model.layers)
-    for layer in model.layers:
+    layers = _with_names(model)
+    repeated = Counter(layer.name for layer in layers)
+    for layer in layers:
         held = [tensors[name] for name in layer.weights if name in tensors]
         if _is_optimizer(layer, held):
             optimizers.append((layer, held))

@@ -72,7 +72,8 @@ def draw(page: Page, result: Audit) -> None:
             f"{len(result.restored):,} restored, {len(result.not_restored):,} not restored, "
             f"{counted(len(result.errors), 'error')}"
         )
-        page.text(f"Into {result.against}, {_MECHANISMS[result.mechanism]}: {counts}.", hanging=2)
+        loader = f" with {result.loader}" if result.loader else ""
+        page.text(f"Into {result.against}{loader}, {_MECHANISMS[result.mechanism]}: {counts}.", hanging=2)
         _variables(page, result)
         _unused(page, result)
     else:

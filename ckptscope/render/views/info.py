@@ -30,6 +30,10 @@ def draw(page: Page, result: Info) -> None:
         ports = f"{_ports(page, signature.inputs)} → {_ports(page, signature.outputs)}"
         page.text(f"signature {signature.name}: {ports}", indent=2, hanging=2)
     page.others(len(result.signatures) - len(signatures))
+    lambdas = page.top(result.lambdas, 4)
+    for name, computes in lambdas:
+        page.text(f"Lambda {name}: {computes}", indent=2, hanging=2)
+    page.others(len(result.lambdas) - len(lambdas))
     page.gap()
     home = result.load_path.rstrip("/") + "/"
 

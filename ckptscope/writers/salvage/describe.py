@@ -148,7 +148,7 @@ def _about_output(exam: Examination, output: str, kind: Kind) -> Iterator[Findin
         yield codes.GRAPH_LOST([output])
     if exam.index and exam.index.source and any(fault.code == codes.MISMATCHED_FILES for fault in exam.faults):
         yield codes.OTHER_SAVE([exam.index.source])
-    yield from (replace(finding, severity="note") for finding in unloadable_name(output, kind))
+    yield from unloadable_name(output, kind, like=exam.given.path)
     yield from other_latest(output, kind)
 
 

@@ -60,7 +60,9 @@ def test_the_newest_whole_checkpoint_is_named(tmp_path):
     (tmp_path / f"ckpt-3{SHARD}").write_bytes(b"\1" * 40)
     (tmp_path / "ckpt-2.index").unlink()
     report = ckptscope.audit(tmp_path)
-    assert report.result.summary == "The newest checkpoint, ckpt-3, is incomplete; the newest whole one is ckpt-1."
+    assert report.result.summary.startswith(
+        "The newest checkpoint, ckpt-3, is incomplete; the newest whole one is ckpt-1."
+    )
     older = ckptscope.audit(finding(report, "incomplete-checkpoint").fix.split()[-1])
     assert (older.exit_status(), finding(older, "incomplete-checkpoint").severity) == (0, "warning")
     against = ckptscope.audit(tmp_path, PAIRS / "name_identical" / "model").result

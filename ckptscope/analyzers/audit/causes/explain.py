@@ -14,6 +14,7 @@ _EXPLAINERS: tuple[Callable[[RestorePlan, list[Tensor]], Iterable[Cause]], ...] 
     generations.of_optimizer,
     generations.of_format,
     cudnn.other_layer,
+    shifts.frozen_otherwise,
     shifts.moved_layers,
     shapes.misfits,
     duplicates.sharing,
@@ -21,6 +22,7 @@ _EXPLAINERS: tuple[Callable[[RestorePlan, list[Tensor]], Iterable[Cause]], ...] 
     duplicates.built_twice,
     shifts.added_layers,
     generations.no_optimizer_state,
+    configs.vocabularies,
     configs.differing,
 )
 
@@ -28,7 +30,7 @@ _EXPLAINERS: tuple[Callable[[RestorePlan, list[Tensor]], Iterable[Cause]], ...] 
 def explain(plan: RestorePlan) -> list[Cause]:
     causes: list[Cause] = []
     left = plan.missed
-    if plan.refusal == "damage":
+    if plan.refusal in ("damage", "path"):
         return causes
     for explainer in _EXPLAINERS:
         for cause in list(explainer(plan, left)):

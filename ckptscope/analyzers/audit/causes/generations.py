@@ -8,12 +8,14 @@ from ckptscope.analyzers.audit.causes.cause import Cause, keys, rewrite
 from ckptscope.analyzers.audit.plan import RestorePlan
 from ckptscope.analyzers.audit.variable_set import VariableSet
 from ckptscope.findings import codes
+from ckptscope.keras.advice import convert_command
 from ckptscope.model.tensor import Tensor
 from ckptscope.model.wording import counted
+from ckptscope.releases import all_kerases
 
 KEEP_LEGACY = "To keep the optimizer's state, use the class of the same name in tf.keras.optimizers.legacy (Keras 2)."
 TO_KERAS_3 = (
-    "Load it with Keras 2 (the package tf_keras), save the model as .h5, and give that file to load_weights in Keras 3."
+    "Load it into the model in Keras 2 (the package tf_keras), save that as .keras, and run ckptscope convert on it."
 )
 
 
@@ -53,8 +55,10 @@ def of_optimizer(plan: RestorePlan, missed: list[Tensor]) -> Iterator[Cause]:
 
 def of_format(plan: RestorePlan, missed: list[Tensor]) -> Iterator[Cause]:
     if plan.refusal == "format":
+        source = plan.saved.artifact
+        command = convert_command(source, all_kerases()[-1]) if source and source.keras else None
         headline = "The model is of Keras 3, which loads only .keras, .weights.h5 and .h5 files."
-        yield Cause(codes.KERAS_GENERATION, headline, "", keys(missed), TO_KERAS_3)
+        yield Cause(codes.KERAS_GENERATION, headline, "", keys(missed), command or TO_KERAS_3)
     elif missed and plan.mechanism == "layer_path" and plan.saved.has_early_groups != plan.model.has_early_groups:
         early = "the file" if plan.saved.has_early_groups else "the model"
         headline = f"Keras 2.15 moved the layers within this format, and only {early} is of an earlier release."

@@ -7,11 +7,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from ckptscope.analyzers.audit.causes.cause import Cause, keys
-from ckptscope.analyzers.audit.layers import WeightedLayer, layers_of
+from ckptscope.analyzers.audit.layers import WeightedLayer, layers_of, owners_of
 from ckptscope.analyzers.audit.plan import RestorePlan
-from ckptscope.analyzers.audit.variable_set import VariableSet, is_essential, natural, unnumbered
+from ckptscope.analyzers.audit.variable_set import VariableSet, is_essential
 from ckptscope.findings import codes
+from ckptscope.formats.dtypes import Shape
+from ckptscope.keras.ordering import places
 from ckptscope.model import wording
+from ckptscope.model.names import natural, without_suffixes
 from ckptscope.model.object_graph import readable_key
 from ckptscope.model.tensor import Tensor
 
@@ -22,7 +25,7 @@ _ADVICE = "Name the layers, and hold them in attributes or load by name, so that
 
 def _stack(holder: VariableSet) -> list[WeightedLayer]:
     """The layers that are found by their position, in order."""
-    if holder.layout == "named":
+    if holder.layout == "named" or (holder.layout == "positional" and holder.description):
         return layers_of(holder)
     held = defaultdict(list)
     for key, tensor in holder.variables.items():
@@ -41,25 +44,19 @@ def _scope(name: str) -> str:
     return name.rpartition("/")[0] or name
 
 
-def _comparable_names(plan: RestorePlan) -> list[dict[str, str]]:
-    """For each side, its weights' own names, without what Keras adds for the models that were built before."""
-    # In an .h5 file, the generations of Keras agree only on the layer and on the weight's last name.
-    is_mixed = plan.mechanism == "layer_order" and plan.saved.keras_generation != plan.model.keras_generation
+def _names(holder: VariableSet, plan: RestorePlan) -> dict[str, str]:
+    """What tells a variable from its neighbours: under Keras's own loaders its layer's name, else its own."""
+    names = holder.own_names if plan.mechanism == "object_graph" else owners_of(holder)
+    return {key: name for key, name in names.items() if key in holder.variables and is_essential(holder.variables[key])}
 
-    def paths_of(holder: VariableSet) -> dict[str, list[str]]:
-        paths = {
-            key: holder.own_names[key].split("/") for key, tensor in holder.variables.items() if is_essential(tensor)
-        }
-        if is_mixed:
-            for layer in layers_of(holder):
-                paths.update({w.name: [layer.name, paths[w.name][-1]] for w in layer.weights if w.name in paths})
-        return paths
 
-    sides = [paths_of(plan.saved), paths_of(plan.model)]
+def _comparable_names(*both: dict[str, str]) -> list[dict[str, str]]:
+    """Without what Keras adds to a name for the models that were built before."""
+    sides = [{key: name.split("/") for key, name in names.items()} for names in both]
     numbers: list[dict[str, set[int]]] = [defaultdict(set), defaultdict(set)]
 
     def split(part: str) -> tuple[str, int]:
-        stem = unnumbered(part)
+        stem = without_suffixes(part)
         return stem, int(part[len(stem) + 1 :][:18] or 0)
 
     for found, names in zip(numbers, sides, strict=True):
@@ -77,43 +74,45 @@ def _comparable_names(plan: RestorePlan) -> list[dict[str, str]]:
     ]
 
 
-def _unique(names: dict[str, str]) -> dict[str, str]:
-    """The keys by name, without the names that repeat."""
-    uses = Counter(names.values())
-    return {name: key for key, name in names.items() if uses[name] == 1}
+def _shapes_by_name(holder: VariableSet, names: dict[str, str], is_per_layer: bool) -> dict[str, Counter[Shape]]:
+    shapes: dict[str, Counter[Shape]] = defaultdict(Counter)
+    for key, name in names.items():
+        shapes[name][holder.variables[key].shape] += 1
+    return {name: own for name, own in shapes.items() if is_per_layer or own.total() == 1}
 
 
-def _strays(plan: RestorePlan) -> dict[str, str]:
-    """The variables that get another's value, each with that saved key.
+def _strays(plan: RestorePlan) -> dict[str, tuple[str, str]]:
+    """The variables that get another's value, each with the layers that it comes from and goes into.
 
     The sign is a name: the value's namesake is elsewhere in the model, or the variable's elsewhere in the checkpoint.
     """
-    saved, model = plan.saved, plan.model
-    if any(holder.layout == "positional" and holder.keras_generation != 3 for holder in (saved, model)):
-        return {}  # only Keras 3 stores the layers' names in that layout
+    olds, news = _names(plan.saved, plan), _names(plan.model, plan)
+    is_per_layer = plan.mechanism != "object_graph"
     suspects = {
         key: source
         for key, (_, source, _) in plan.outcomes.items()
-        if source and saved.own_names[source] != model.own_names[key]
-        if plan.mechanism != "object_graph" or _POSITION.match(readable_key(key) + "/")
+        if source in olds and key in news and olds[source] != news[key]
+        if is_per_layer or _POSITION.match(readable_key(key) + "/")
     }
     if not suspects:
         return {}
-    saved_names, model_names = _comparable_names(plan)
-    in_saved, in_model = _unique(saved_names), _unique(model_names)
+    saved, model = _comparable_names(olds, news)
+    in_saved, in_model = (
+        _shapes_by_name(plan.saved, saved, is_per_layer),
+        _shapes_by_name(plan.model, model, is_per_layer),
+    )
     # A name that only a number sets apart may be shared by chance, so there the shapes must agree too.
-    stems = Counter(map(unnumbered, in_saved.keys() | in_model.keys()))
-    namesakes = {
-        (in_saved[name], in_model[name])
+    stems = Counter(map(without_suffixes, in_saved.keys() | in_model.keys()))
+    shared = {
+        name
         for name in in_saved.keys() & in_model.keys()
-        if stems[unnumbered(name)] == 1
-        or saved.variables[in_saved[name]].shape == model.variables[in_model[name]].shape
+        if stems[without_suffixes(name)] == 1 or in_saved[name] == in_model[name]
     }
-    givers, takers = {giver for giver, _ in namesakes}, {taker for _, taker in namesakes}
+    scope = str if is_per_layer else _scope
     return {
-        key: source
+        key: (scope(olds[source]), scope(news[key]))
         for key, source in suspects.items()
-        if (source, key) not in namesakes and (source in givers or key in takers)
+        if saved[source] != model[key] and (saved[source] in shared or model[key] in shared)
     }
 
 
@@ -153,11 +152,69 @@ def _event(added: list[WeightedLayer], removed: list[WeightedLayer]) -> str:
     )
 
 
-def moved_layers(plan: RestorePlan, missed: list[Tensor]) -> Iterator[Cause]:
-    if plan.mechanism in ("name", "layer_name") or plan.refusal not in (None, "layer_count"):
+def _frozen_otherwise(plan: RestorePlan) -> Iterator[tuple[WeightedLayer, WeightedLayer]]:
+    """The nested models that have the saved variables, in the order of other `trainable` flags."""
+    if plan.saved.layout != "named" or plan.refusal:
         return
-    strays = _strays(plan)
-    if not (strays or missed):
+    givers = layers_of(plan.saved)
+    receivers = layers_of(plan.model, givers)
+    if not any(layer.is_model for layer in receivers):
+        return
+    by_name = {layer.name: layer for layer in givers}
+    olds, news, strays = _flags(plan.saved), _flags(plan.model), _strays(plan)
+    for giver, receiver in zip(givers, receivers, strict=False):
+        giver = by_name.get(receiver.name, giver) if plan.mechanism == "layer_name" else giver
+        if receiver.is_model and Counter(giver.shapes) == Counter(receiver.shapes):
+            roles = [[weight.role for weight in layer.weights] for layer in (giver, receiver)]
+            flags = [[own.get(weight.name) for weight in x.weights] for own, x in ((olds, giver), (news, receiver))]
+            is_disordered = giver.shapes != receiver.shapes or not strays.keys().isdisjoint(keys(receiver.weights))
+            has_other_flags = (
+                flags[0] != flags[1] if olds and news else roles[0] != roles[1] and _is_interleaved(*roles)
+            )
+            if has_other_flags and (is_disordered or roles[0] != roles[1]):
+                yield giver, receiver
+
+
+def _is_interleaved(*roles: Sequence[str]) -> bool:
+    """Statistics come after all weights, unless some of these are frozen."""
+    return any(list(own) != sorted(own, key=lambda role: role != "weight") for own in roles)
+
+
+def _flags(holder: VariableSet) -> dict[str, bool]:
+    found = places(holder.description) if holder.description else ()
+    weights = ((place.layer.weights.get(place.variable.name), place.is_trained) for place in found)
+    return {weight.sources[0].name: is_trained for weight, is_trained in weights if weight and weight.sources}
+
+
+def frozen_otherwise(plan: RestorePlan, missed: list[Tensor]) -> Iterator[Cause]:
+    for giver, receiver in _frozen_otherwise(plan):
+        flags = _flags(plan.saved)
+        trained = [flags[weight.name] for weight in giver.weights if weight.role == "weight" and weight.name in flags]
+        is_frozen = not all(trained) if trained else _is_interleaved([weight.role for weight in giver.weights])
+        how = "partly frozen" if is_frozen and any(trained) else "frozen" if is_frozen else "trainable"
+        setting = (
+            "the same trainable flags inside it" if how == "partly frozen" else f"its trainable to {not is_frozen}"
+        )
+        yield Cause(
+            codes.TRAINABLE_DIFFERS,
+            f"{giver.name} was saved {how}, and "
+            + (
+                "the model has it otherwise." if plan.model.layout == "named" or plan.model.config else "loads only so."
+            ),
+            "An .h5 file lists a nested model's trainable weights before its others, so the flags decide their order.",
+            keys(receiver.weights),
+            f"Take {giver.name} and set {setting}, load the weights, and only then change that.",
+            "Save weights as .weights.h5 or .keras, whose order does not depend on what is frozen.",
+            "error",
+        )
+
+
+def moved_layers(plan: RestorePlan, missed: list[Tensor]) -> Iterator[Cause]:
+    if plan.mechanism == "name" or plan.refusal not in (None, "layer_count"):
+        return
+    thawed = {weight.name for _, layer in _frozen_otherwise(plan) for weight in layer.weights}
+    strays = {key: move for key, move in _strays(plan).items() if key not in thawed}
+    if not (strays or (missed and plan.mechanism != "layer_name")):
         return
     stack, added, removed = _difference(plan)
     if plan.refusal:
@@ -172,14 +229,13 @@ def moved_layers(plan: RestorePlan, missed: list[Tensor]) -> Iterator[Cause]:
         )
         return
     # After a layer that is extra in the middle, every later one is out of step, whatever the names say.
-    extra = added or removed
+    extra = (added or removed) if plan.mechanism != "layer_name" else []
     is_in_middle = bool(extra) and extra != stack[len(stack) - len(extra) :]
     misfits = [tensor for tensor in missed if plan.outcomes[tensor.name].problem in ("shape", "count", "layer_failed")]
     if not strays and not (is_in_middle and misfits):
         return
     if strays:
-        olds, news = plan.saved.own_names, plan.model.own_names
-        moves = dict.fromkeys(f"{_scope(olds[source])} go into {_scope(news[key])}" for key, source in strays.items())
+        moves = dict.fromkeys(f"{old} go into {new}" for old, new in strays.values())
         detail = f"The saved weights of {'; those of '.join(list(moves)[:3])}{'; and so on' * (len(moves) > 3)}."
     else:
         detail = "Without that, all shapes agree."

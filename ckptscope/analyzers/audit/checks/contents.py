@@ -78,20 +78,3 @@ def legacy_optimizer(artifact: Artifact, saved: VariableSet) -> Iterator[Cause]:
             f"and one of Keras 3 starts afresh without a word. {KEEP_LEGACY}"
         )
         yield Cause(codes.OPTIMIZER_GENERATION, "", detail, (artifact.path,), drop_optimizer(saved), severity="note")
-
-
-def extension(artifact: Artifact, saved: VariableSet) -> Iterator[Cause]:
-    """Since Keras 2.13, `load_weights` picks its reader by the end of the name."""
-    name = artifact.location.name
-    if artifact.format.keras != "hdf5" or not saved.keras or not saved.keras.layers:
-        return
-    is_legacy = saved.layout == "named"
-    if name.endswith((".weights.h5", ".keras")) if is_legacy else not name.endswith(".weights.h5"):
-        wanted = ".h5, but not in .weights.h5" if is_legacy else ".weights.h5"
-        yield Cause(
-            codes.MISLEADING_EXTENSION,
-            "Its name makes load_weights pick the wrong reader.",
-            f"It is in the {'legacy' if is_legacy else 'newer'} HDF5 format, and Keras goes by the end of the name.",
-            (artifact.path,),
-            f"Give it a name that ends in {wanted}.",
-        )

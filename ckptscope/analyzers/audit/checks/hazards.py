@@ -6,7 +6,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
-from typing import Any
 
 from ckptscope.analyzers.audit.causes.cause import Cause
 from ckptscope.analyzers.audit.variable_set import VariableSet
@@ -14,10 +13,10 @@ from ckptscope.findings import codes
 from ckptscope.formats.protos import NodeDef
 from ckptscope.graphs import entry_points
 from ckptscope.graphs.index import GraphIndex
+from ckptscope.keras.effects import effects_in
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.graph import Graph, attribute
-from ckptscope.model.keras import settings
 
 _TRUST = "Load it only if you trust where it came from."
 _SAVER_OPS = re.compile(r"Save(V2|Slices)?|Restore(V2|Slice)?|MergeV2Checkpoints")
@@ -40,13 +39,6 @@ _EFFECTS: dict[str, tuple[str, str]] = {
         r"(Experimental)?(TFRecord|TextLine|FixedLengthRecord|CSV|Sql|LMDB|WholeFile)(Dataset|Reader)(V2)?",
     ),
 }
-_OWN_MODULES = ("keras", "tf_keras", "tensorflow", "builtins")
-_LOADERS = {
-    "TFSMLayer": "loads a SavedModel from a path",
-    "KerasLayer": "loads a model from a path or a URL",
-    "TorchModuleWrapper": "unpickles a PyTorch module",
-}
-_FILE_FUNCTIONS = ("get_file", "enable_unsafe_deserialization")
 
 
 @cache
@@ -100,39 +92,11 @@ def graph_effects(artifact: Artifact, saved: VariableSet) -> Iterator[Cause]:
             yield Cause(code, sentence, evidence, tuple(nodes), _TRUST)
 
 
-def _in_config(value: Any, owner: str) -> Iterator[tuple[str, str, str]]:
-    """The code, what happens and the layer."""
-    if isinstance(value, dict):
-        kind, own = value.get("class_name"), settings(value)
-        owner = own["name"] if isinstance(own.get("name"), str) else owner
-        module = value.get("module")
-        if (
-            kind == "__lambda__"
-            or "lambda" in (value.get("function_type"), value.get("output_shape_type"))
-            or (kind == "Lambda" and isinstance(own.get("function"), list))
-        ):
-            yield codes.RUNS_CODE, "holds Python bytecode", owner
-        elif isinstance(kind, str) and kind in _LOADERS:
-            yield codes.RUNS_CODE, _LOADERS[kind], owner
-        elif (
-            isinstance(module, str)
-            and module.partition(".")[0] not in _OWN_MODULES
-            and value.get("function_type") != "function"
-        ):
-            yield codes.RUNS_CODE, f"names the module {module[:80]}, which Keras may import", owner
-        elif kind == "function" and value.get("config") in _FILE_FUNCTIONS:
-            yield codes.RUNS_CODE, f"calls {value['config']}", owner
-        if isinstance(vocabulary := own.get("vocabulary"), str):
-            yield codes.READS_FILES, f"reads its vocabulary from {vocabulary[:120]}", owner
-    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from _in_config(inner, owner)
-
-
 def keras_effects(artifact: Artifact, saved: VariableSet) -> Iterator[Cause]:
     keras = artifact.keras
     configs = [keras.config, keras.training_config, *(stored.metadata for stored in keras.objects)] if keras else []
     found: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
-    for code, what, owner in _in_config(configs, "the model"):
+    for code, what, owner in effects_in(configs, "the model"):
         found[code, what][owner] = None
     for (code, what), owners in found.items():
         detail = f"That is in {wording.listed(owners)}. load_model acts on it; load_weights does not."

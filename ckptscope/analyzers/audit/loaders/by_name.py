@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ckptscope.analyzers.audit.loaders.by_object import is_keras_model
 from ckptscope.analyzers.audit.plan import RestorePlan
 from ckptscope.analyzers.audit.variable_set import VariableSet
 
@@ -22,4 +23,7 @@ def restore_by_name(saved: VariableSet, model: VariableSet) -> RestorePlan:
     # `Checkpoint.restore` reads a name-based file too, and passes over what it lacks.
     if absent and is_saver:
         plan.raises = f"Key {min(absent)} not found in checkpoint"
+    elif model.graph and model.graph.nodes and is_keras_model(model.graph):
+        # `load_weights` asserts that a name-based file has every variable.
+        plan.reject([model.variables[key] for key in absent], "absent")
     return plan

@@ -6,6 +6,9 @@ from collections import defaultdict, deque
 
 from ckptscope.analyzers.audit.plan import RestorePlan
 from ckptscope.analyzers.audit.variable_set import VariableSet
+from ckptscope.keras.description import Layer
+from ckptscope.keras.groups import holder_of, listed_children, named_children
+from ckptscope.keras.ordering import places
 from ckptscope.model.object_graph import ATTRIBUTES, ObjectGraph, ObjectNode
 from ckptscope.model.tensor import Tensor
 
@@ -30,12 +33,12 @@ def restore_by_object(saved: VariableSet, model: VariableSet) -> RestorePlan:
                 plan.assign(target, given[attribute])
     if refused:
         plan.refuse("legacy_optimizer", "an optimizer of Keras 2.11 or later refuses the slots of a legacy optimizer")
-    elif len(plan.bound) == 1 and _is_keras_model(model.graph) and not plan.consumed:
+    elif len(plan.bound) == 1 and is_keras_model(model.graph) and not plan.consumed:
         plan.refuse("nothing_matched", "load_weights finds that nothing except the root object matches")
     return plan
 
 
-def _is_keras_model(graph: ObjectGraph) -> bool:
+def is_keras_model(graph: ObjectGraph) -> bool:
     """Whether `save_weights` wrote the graph, so that `load_weights` would do the restore."""
     root = graph.nodes[0].children
     return "save_counter" not in root and (root.get("root") == 0 or "layer-0" in root)
@@ -98,3 +101,24 @@ def _by_node(holder: VariableSet) -> dict[int, dict[str, Tensor]]:
         for number, node in enumerate(holder.graph.nodes)
         if node.attributes
     }
+
+
+def restore_into_layers(saved: VariableSet, model: VariableSet) -> RestorePlan:
+    """Where a Keras file stands for the model, its config tells the edges that Keras 2 would give it."""
+    assert saved.graph and model.description
+    plan, nodes = RestorePlan(saved, model, "layer_order"), saved.graph.nodes
+    pending: list[tuple[Layer, ObjectNode]] = [(model.description, nodes[0])]
+    done = set()
+    for layer, node in pending:
+        for name, weight in layer.weights.items() if layer not in done else ():
+            holder, own = holder_of(layer, name, 2), name.rpartition("/")[2]
+            edges = (nodes[node.children[holder]] if holder in node.children else node).children
+            child = edges.get(f"adapt_{own}", edges.get(own)) if not holder or holder in node.children else None
+            if child is not None and (found := nodes[child].variable) and found.key in saved.variables:
+                plan.assign(weight.sources[0], saved.variables[found.key])
+        weighted = [inner for inner in listed_children(layer)[1] if any(places(inner))]
+        inside = named_children(layer) | {f"layer_with_weights-{n}": inner for n, inner in enumerate(weighted)}
+        if layer not in done:
+            pending += [(inner, nodes[node.children[edge]]) for edge, inner in inside.items() if edge in node.children]
+        done.add(layer)
+    return plan

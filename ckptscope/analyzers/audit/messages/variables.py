@@ -12,11 +12,13 @@ from ckptscope.analyzers.audit.causes.generations import KEEP_LEGACY, drop_optim
 from ckptscope.analyzers.audit.causes.pairing import modern
 from ckptscope.analyzers.audit.causes.renames import change, describe_change, name_change, shared_start
 from ckptscope.analyzers.audit.causes.shapes import dtype_cause, shape_cause
-from ckptscope.analyzers.audit.layers import TOP_LEVEL, layers_of
+from ckptscope.analyzers.audit.layers import layers_of
 from ckptscope.analyzers.audit.messages.message import Message, error
-from ckptscope.analyzers.audit.variable_set import VariableSet, declared, is_essential, unnumbered
+from ckptscope.analyzers.audit.variable_set import VariableSet, declared, is_essential
 from ckptscope.findings import codes
 from ckptscope.model import wording
+from ckptscope.model.keras import TOP_LEVEL_WEIGHTS
+from ckptscope.model.names import without_suffixes
 from ckptscope.model.object_graph import OBJECT_GRAPH_KEY, readable_key
 from ckptscope.readers.roles import named as named_roles
 
@@ -63,7 +65,7 @@ def _counterpart(key: str, saved: VariableSet) -> str | None:
     """The saved name that shares the longest end with `key`, apart from suffixes and old spellings."""
 
     def backwards(name: str) -> list[str]:
-        return [unnumbered(part) for part in reversed(modern(name.split("/")))]
+        return [without_suffixes(part) for part in reversed(modern(name.split("/")))]
 
     def likeness(name: str) -> tuple[int, bool, int]:
         literally = shared_start(name.split("/")[::-1], key.split("/")[::-1])
@@ -168,7 +170,7 @@ def layer_count(message: Message) -> Iterator[Cause]:
     elif counts and not int(counts["model"]):
         yield _not_built()
     elif counts:
-        names = [layer.name for layer in layers_of(message.saved) if layer.name != TOP_LEVEL]
+        names = [layer.name for layer in layers_of(message.saved) if layer.name != TOP_LEVEL_WEIGHTS]
         hint = (
             " A file with one layer was usually saved from a wrapper, such as multi_gpu_model."
             if len(names) == 1

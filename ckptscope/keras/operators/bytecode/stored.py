@@ -94,6 +94,15 @@ def read_lambda(layer: Layer) -> LambdaDescription:
     return LambdaDescription(*facts, expression, None if expression else "its expression is too long to print")
 
 
+def pythons_of(layer: Layer) -> tuple[str, ...] | None:
+    """Those that can have written a Lambda's bytecode: none if it is unreadable. None if it holds no bytecode."""
+    try:
+        stored = stored_function(layer)
+    except NoExactFormError:
+        return ()
+    return stored.code.pythons if isinstance(stored, StoredCode) else None
+
+
 def _names_used(code: Code) -> list[str]:
     inner = [name for constant in code.constants if isinstance(constant, Code) for name in _names_used(constant)]
     return [*code.names, *inner]

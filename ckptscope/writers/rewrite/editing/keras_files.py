@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import Any
 
 from ckptscope.findings import codes
+from ckptscope.keras.editing import rename_layers
 from ckptscope.model import wording
-from ckptscope.model.keras import KerasModel, SavedLayer, child_layers, settings
+from ckptscope.model.keras import KerasModel, SavedLayer
 from ckptscope.writers.rewrite.draft import Draft, Refusal
 
 _OPTIMIZER_GROUP = "optimizer_weights"
-_REFERRING_KEYS = ("inbound_nodes", "input_layers", "output_layers")
-_KEYED_BY_OUTPUT = ("loss", "loss_weights", "metrics", "weighted_metrics", "sample_weight_mode")
 
 
 def _model(draft: Draft) -> KerasModel:
@@ -123,7 +121,7 @@ def follow_renames(draft: Draft, renames: Mapping[str, str]) -> None:
         home = _home(model)
         names = {layer.name: group.removeprefix(home + "/" if home else "") for layer, group in moved.items()}
         _edit_list(draft, home, "layer_names", names)
-        _rename_layers(draft, names)
+        rename_layers(draft.keras.config or {}, draft.keras.training_config or {}, names)
 
 
 def _follow_layer(draft: Draft, layer: SavedLayer, renames: dict[str, str]) -> str:
@@ -144,26 +142,3 @@ def _follow_layer(draft: Draft, layer: SavedLayer, renames: dict[str, str]) -> s
     if group != layer.group and layer.group:
         draft.keras.groups[layer.group] = group
     return group
-
-
-def _rename_layers(draft: Draft, names: Mapping[str, str]) -> None:
-    def renamed(value: Any) -> Any:
-        """A layer is referred to as `[name, call, output]`."""
-        if isinstance(value, dict):
-            return {key: renamed(item) for key, item in value.items()}
-        if not isinstance(value, list):
-            return value
-        if len(value) > 2 and isinstance(value[0], str) and isinstance(value[1], int):
-            return [names.get(value[0], value[0]), *map(renamed, value[1:])]
-        return list(map(renamed, value))
-
-    config, training = draft.keras.config or {}, draft.keras.training_config or {}
-    layers = child_layers(config)
-    for holder in [*layers, *map(settings, layers)]:
-        if isinstance(name := holder.get("name"), str):
-            holder["name"] = names.get(name, name)
-    for holder in [settings(config), *layers]:
-        holder.update({key: renamed(holder[key]) for key in _REFERRING_KEYS if key in holder})
-    for key in _KEYED_BY_OUTPUT:
-        if isinstance(by_output := training.get(key), dict) and "class_name" not in by_output:
-            training[key] = {names.get(name, name): value for name, value in by_output.items()}

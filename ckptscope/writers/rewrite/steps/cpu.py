@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from ckptscope.analyzers.compat.keras_config import mentions
 from ckptscope.findings import codes
+from ckptscope.keras.reading import read_model
+from ckptscope.keras.variables import is_channels_first
 from ckptscope.model import wording
 from ckptscope.model.graph import Graph
 from ckptscope.releases import tensorflow_releases
@@ -45,11 +46,11 @@ def run_on_cpu(draft: Draft) -> None:
 
 def _check_layers(draft: Draft) -> None:
     """Keras builds layers from their configs, and a config has no place for a transpose."""
-    model = draft.artifact.keras
+    model = draft.artifact.keras and read_model(draft.artifact.keras, draft.artifact.path)
     layers = [
-        mention.owner
-        for mention in mentions(model and model.config, "layer", "model")
-        if mention.arguments.get("data_format") == "channels_first" and not mention.name.startswith(_LAYOUT_FREE)
+        layer.name
+        for layer in (model.walk() if model else ())
+        if is_channels_first(layer) and not layer.kind.startswith(_LAYOUT_FREE)
     ]
     message = f"Keras builds {wording.listed(layers)} with channels_first, which a CPU runs only with oneDNN or XLA."
     if layers and draft.is_keras_file:

@@ -1,35 +1,21 @@
-"""`--convert-cudnn`: the weights of Keras's CuDNNGRU and CuDNNLSTM as those of the plain layers.
-
-cuDNN keeps each gate's matrix transposed, and has one bias for the input and one for the state. An LSTM only ever
-adds the two. A GRU resets between them, which the plain layer does only with `reset_after=True`.
-"""
+"""`--convert-cudnn`: the weights of Keras's CuDNNGRU and CuDNNLSTM as those of the plain layers."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
-
 from ckptscope.findings import codes
+from ckptscope.keras.cudnn import PLAIN_ARGUMENTS, plain_values
+from ckptscope.keras.editing import cudnn_configs, replace_cudnn
 from ckptscope.model import wording
-from ckptscope.model.keras import Config, settings
 from ckptscope.model.object_graph import ATTRIBUTES, OBJECT_CONFIG, ObjectGraph
 from ckptscope.model.tensor import Tensor
 from ckptscope.releases import Release
 from ckptscope.weights.recurrent import PARTS, RecurrentLayer, cudnn_layers
 from ckptscope.writers.rewrite.draft import Draft, Refusal
 from ckptscope.writers.rewrite.editing import object_pruning
-from ckptscope.writers.rewrite.editing.keras_configs import serialized_objects
 from ckptscope.writers.rewrite.steps.drop import drop
 from ckptscope.writers.rewrite.steps.rename import apply_renames, with_companions
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
 FIRST_WITH_EXACT_GRU = Release(1, 13)
-_PLAIN = {"CuDNNGRU": "GRU", "CuDNNLSTM": "LSTM"}
-_ARGUMENTS: dict[str, dict[str, Any]] = {
-    "GRU": {"reset_after": True, "recurrent_activation": "sigmoid"},
-    "LSTM": {"recurrent_activation": "sigmoid"},
-}
 _NO_REPAIR = (
     "For TensorFlow 1.12 no exact repair is known: in eager mode, its GRU with reset_after=True gives other numbers "
     "unless the restore comes before the layer's first call"
@@ -37,23 +23,8 @@ _NO_REPAIR = (
 _NO_REPAIR_FIX = "Upgrade to 1.13 or later, or train with the plain GRU."
 
 
-def _layer_configs(draft: Draft) -> list[Config]:
-    found = serialized_objects(draft.keras.config) if draft.is_keras_file else ()
-    return [config for config in found if config["class_name"] in _PLAIN]
-
-
 def has_layers(draft: Draft) -> bool:
-    return bool(_layer_configs(draft))
-
-
-def _converted(values: NDArray[Any], part: str, gates: int, is_optimizer: bool) -> NDArray[Any]:
-    import numpy as np
-
-    if part == "bias":
-        halves = values.reshape(2, -1)
-        # Both halves of an LSTM's bias get the gradient of their sum, so their slots are equal, and one is right.
-        return halves if gates == 3 else halves[0] if is_optimizer else halves[0] + halves[1]
-    return np.hstack([block.reshape(block.shape[::-1]).T for block in np.hsplit(values, gates)])
+    return draft.is_keras_file and bool(cudnn_configs(draft.keras.config))
 
 
 def convert_cudnn(draft: Draft, target: Release | None) -> None:
@@ -68,7 +39,7 @@ def convert_cudnn(draft: Draft, target: Release | None) -> None:
     for layer in layers:
         for part, weight in zip(PARTS, layer.weights, strict=True):
             _convert(draft, weight, part, layer.gates)
-    for kind in _ARGUMENTS:
+    for kind in PLAIN_ARGUMENTS:
         if names := [layer.weights[0].label.rpartition("/")[0] for layer in layers if layer.kind == kind]:
             draft.record(
                 "convert-cudnn", f"Reorder the weights of {wording.counted(len(names), f'CuDNN{kind} layer')}.", names
@@ -101,12 +72,14 @@ def _convert(draft: Draft, weight: Tensor, part: str, gates: int) -> None:
     """The weight, and its slots and averages, which have a value for each of its elements."""
     for name, tensor in list(draft.tensors.items()):
         if tensor is weight or (tensor.slot_of == weight.name and tensor.shape == weight.shape):
-            values = _converted(tensor.read(), part, gates, tensor.role == "optimizer")
+            values = plain_values(tensor.read(), part, gates)
+            if (part, gates, tensor.role) == ("bias", 4, "optimizer"):
+                values = values / 2  # both halves of the bias get the gradient of their sum, so their slots are equal
             draft.set_values(name, values.tobytes(), values.shape)
 
 
 def _tell_arguments(draft: Draft, kind: str, names: list[str]) -> None:
-    call = f"{kind}(units, {', '.join(f'{key}={value!r}' for key, value in _ARGUMENTS[kind].items())})"
+    call = f"{kind}(units, {', '.join(f'{key}={value!r}' for key, value in PLAIN_ARGUMENTS[kind].items())})"
     verb = "The config now builds" if has_layers(draft) else "Build"
     message = f"{verb} {wording.listed(names)} as {call}. Other arguments give other numbers."
     if kind == "GRU":
@@ -115,9 +88,7 @@ def _tell_arguments(draft: Draft, kind: str, names: list[str]) -> None:
 
 
 def _convert_configs(draft: Draft) -> None:
-    for config in _layer_configs(draft):
-        config["class_name"] = _PLAIN[config["class_name"]]
-        settings(config).update(_ARGUMENTS[config["class_name"]])
+    replace_cudnn(draft.keras.config)
     # Nothing says for sure which of an optimizer's datasets belongs to which weight.
     if any(tensor.role == "optimizer" for tensor in draft.tensors.values()):
         drop(draft, [], optimizer=True)

@@ -1,23 +1,24 @@
-"""A Keras config in the words of another Keras. Only what cannot change a prediction is changed."""
+"""Edits of a stored config, in place. Only what cannot change a prediction is changed; `translation` does the rest."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ckptscope.analyzers.compat.keras_config import MODELS, compile_mentions, mentions
-from ckptscope.analyzers.compat.keras_format import (
+from ckptscope.keras.builder import NoExactFormError
+from ckptscope.keras.classes import CUDNN_LAYERS
+from ckptscope.keras.cudnn import PLAIN_ARGUMENTS
+from ckptscope.keras.spelling import (
     FIRST_WITH_NAMED_SEQUENTIALS,
     FIRST_WITHOUT_SAMPLE_WEIGHT_MODE,
     WITHOUT_LISTED_SEQUENTIALS,
 )
-from ckptscope.analyzers.compat.keras_names import mention_blockers
-from ckptscope.analyzers.compat.keras_saved import SavedKeras
-from ckptscope.findings import codes
-from ckptscope.model.keras import Config, child_layers, settings
+from ckptscope.model.keras import Config, settings
 from ckptscope.releases import KERAS_3, Keras
-from ckptscope.writers.rewrite.draft import Refusal
 
+_MODELS = ("Model", "Functional", "Sequential")
+_REFERRING_KEYS = ("inbound_nodes", "input_layers", "output_layers")
+_KEYED_BY_OUTPUT = ("loss", "loss_weights", "metrics", "weighted_metrics", "sample_weight_mode")
 _SYNONYMS = {
     "Functional": "Model",
     "BatchNormalizationV1": "BatchNormalization",
@@ -30,7 +31,7 @@ _RENAMED_ARGUMENTS = {
 _PLAIN_POLICIES = ("float16", "float32", "float64")
 
 
-def serialized_objects(value: Any) -> Iterator[Config]:
+def _objects(value: Any) -> Iterator[Config]:
     """Every serialized object, outermost first."""
     pending = [value]
     while pending:
@@ -42,16 +43,21 @@ def serialized_objects(value: Any) -> Iterator[Config]:
             pending += value
 
 
-def translate(config: Config, keras: Keras, saved: SavedKeras) -> Iterator[str]:
-    """Respells classes and structure. Yields what it changed."""
-    for found in serialized_objects(config):
+def _layers(model: Config) -> list[Config]:
+    layers = model["config"] if isinstance(model.get("config"), list) else settings(model).get("layers")
+    return [layer for layer in layers if isinstance(layer, dict)] if isinstance(layers, list) else []
+
+
+def respell(config: Config, keras: Keras, is_keras_3: bool) -> Iterator[str]:
+    """Yields what it changed. Raises NoExactFormError, with the name of a layer whose call it cannot respell."""
+    for found in _objects(config):
         name, arguments = found["class_name"], settings(found)
         if name in _SYNONYMS and not keras.find_class("layer", name):
             found["class_name"] = _SYNONYMS[name]
             yield f"{name} as {_SYNONYMS[name]}"
         if name == "Sequential" and "config" in found:
             yield from _sequential(found, keras)
-        if saved.is_keras_3 and keras.release < KERAS_3:
+        if is_keras_3 and keras.release < KERAS_3:
             if isinstance(policy := arguments.get("dtype"), dict) and settings(policy).get("name") in _PLAIN_POLICIES:
                 arguments["dtype"] = settings(policy)["name"]
                 yield "dtype policies as names"
@@ -66,13 +72,13 @@ def translate(config: Config, keras: Keras, saved: SavedKeras) -> Iterator[str]:
 def _sequential(model: Config, keras: Keras) -> Iterator[str]:
     is_listed = isinstance(model["config"], list)
     if not is_listed and keras.release < FIRST_WITH_NAMED_SEQUENTIALS:
-        model["config"] = child_layers(model)
+        model["config"] = _layers(model)
         yield "Sequential as a list of layers"
     elif is_listed and (keras.release == WITHOUT_LISTED_SEQUENTIALS or keras.release >= KERAS_3):
         model["config"] = {"name": "sequential", "layers": model["config"]}
         yield "Sequential with a name"
     layers = settings(model).get("layers")
-    if keras.release >= KERAS_3 and isinstance(layers, list) and (first := child_layers(model)[:1]):
+    if keras.release >= KERAS_3 and isinstance(layers, list) and (first := _layers(model)[:1]):
         arguments = settings(first[0])
         # Keras 3 takes the batch axis for one more of the input's where another layer states the shape.
         if first[0].get("class_name") != "InputLayer" and "batch_input_shape" in arguments:
@@ -92,7 +98,7 @@ def _history(value: Any) -> list[Any] | None:
 def _respell_calls(model: Config) -> bool:
     """Keras 3 stores a call's arguments, and Keras 2 the outputs of other layers that it takes."""
     changed = False
-    for layer in child_layers(model):
+    for layer in _layers(model):
         calls = layer.get("inbound_nodes")
         for position, call in enumerate(calls if isinstance(calls, list) else ()):
             if not isinstance(call, dict):
@@ -102,16 +108,10 @@ def _respell_calls(model: Config) -> bool:
             sources = [_history(item) for item in (first if isinstance(first, list) else [first])]
             # The two number the calls of a nested model differently.
             is_plain = (
-                isinstance(options, dict)
-                and not any(serialized_objects(options))
-                and layer.get("class_name") not in MODELS
+                isinstance(options, dict) and not any(_objects(options)) and layer.get("class_name") not in _MODELS
             )
             if not is_plain or None in sources:
-                name = str(settings(layer).get("name"))
-                message = f"Keras 3 stores the call of the layer {name} in a form that has no sure match in Keras 2."
-                raise Refusal(
-                    codes.BLOCKER_REMAINS, message, [name], "Build the model from code, and call load_weights."
-                )
+                raise NoExactFormError(str(settings(layer).get("name")))
             # Keras 3 notes defaults too, and a stored training=False would hold in Keras 2 even while training.
             options = {k: v for k, v in options.items() if v is not None and (k, v) != ("training", False)}
             layer["inbound_nodes"][position] = [[*source, options] for source in sources if source]
@@ -122,16 +122,6 @@ def _respell_calls(model: Config) -> bool:
     return changed
 
 
-def strip_arguments(config: Config | None, training: Config | None, keras: Keras, saved: SavedKeras) -> Iterator[str]:
-    """Removes the arguments that `keras` lacks and that have no effect. Yields them."""
-    for mention in [*mentions(config, "layer", "model"), *compile_mentions(training or {})]:
-        for blocker in list(mention_blockers(mention, saved, keras)):
-            # The stored weights replace whatever an initializer makes.
-            if blocker.code == codes.UNKNOWN_ARGUMENT and (blocker.rewrite or mention.kind == "initializer"):
-                del mention.config[blocker.attribute]
-                yield f"{mention.name}.{blocker.attribute}"
-
-
 def complete_training(training: Config | None, keras: Keras) -> Iterator[str]:
     if not training or keras.release >= FIRST_WITHOUT_SAMPLE_WEIGHT_MODE:
         return
@@ -139,7 +129,39 @@ def complete_training(training: Config | None, keras: Keras) -> Iterator[str]:
         training["sample_weight_mode"] = None
         yield "sample_weight_mode"
     # The optimizers of that time take these as numbers only.
-    for arguments in map(settings, serialized_objects(training.get("optimizer_config"))):
+    for arguments in map(settings, _objects(training.get("optimizer_config"))):
         for name in [name for name in ("clipnorm", "clipvalue") if arguments.get(name, 0) is None]:
             del arguments[name]
             yield f"no {name}"
+
+
+def rename_layers(config: Config, training: Config, names: Mapping[str, str]) -> None:
+    def renamed(value: Any) -> Any:
+        """A layer is referred to as `[name, call, output]`."""
+        if isinstance(value, dict):
+            return {key: renamed(item) for key, item in value.items()}
+        if not isinstance(value, list):
+            return value
+        if len(value) > 2 and isinstance(value[0], str) and isinstance(value[1], int):
+            return [names.get(value[0], value[0]), *map(renamed, value[1:])]
+        return list(map(renamed, value))
+
+    layers = _layers(config)
+    for holder in [*layers, *map(settings, layers)]:
+        if isinstance(name := holder.get("name"), str):
+            holder["name"] = names.get(name, name)
+    for holder in [settings(config), *layers]:
+        holder.update({key: renamed(holder[key]) for key in _REFERRING_KEYS if key in holder})
+    for key in _KEYED_BY_OUTPUT:
+        if isinstance(by_output := training.get(key), dict) and "class_name" not in by_output:
+            training[key] = {names.get(name, name): value for name, value in by_output.items()}
+
+
+def cudnn_configs(config: Config | None) -> list[Config]:
+    return [found for found in _objects(config) if found["class_name"] in CUDNN_LAYERS]
+
+
+def replace_cudnn(config: Config | None) -> None:
+    for layer in cudnn_configs(config):
+        layer["class_name"] = CUDNN_LAYERS[layer["class_name"]]
+        settings(layer).update(PLAIN_ARGUMENTS[layer["class_name"]])

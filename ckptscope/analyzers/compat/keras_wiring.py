@@ -1,0 +1,89 @@
+"""Ways of connecting layers that some releases of Keras cannot read back."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from ckptscope.analyzers.compat.blocker import EXAMPLES, Blocker
+from ckptscope.analyzers.compat.keras_names import BUILD_FROM_CODE
+from ckptscope.analyzers.compat.keras_saved import SavedKeras
+from ckptscope.findings import codes
+from ckptscope.keras import spelling
+from ckptscope.keras.classes import RECURRENT_LAYERS
+from ckptscope.keras.description import Call, Model, links
+from ckptscope.keras.spelling import FIRST_WITH_NAMED_SEQUENTIALS, WITHOUT_LISTED_SEQUENTIALS
+from ckptscope.releases import KERAS_3, Release
+
+FIRST_WITH_BARE_REFERENCES = Release(3, 4)
+UNPACKS_A_LIST_OF_ONE = Release(3, 5), Release(3, 10)
+FIRST_TO_BUILD_LAYERS_APART = Release(3, 16)  # those of a Sequential in a .keras file
+_MERGING = ("Add", "Subtract", "Multiply", "Maximum", "Minimum", "Dot")
+
+Rule = tuple[Callable[[Release], bool], Blocker]  # with the releases in which it blocks
+
+
+def _no(message: str, places: Sequence[str], way_out: str = BUILD_FROM_CODE) -> Blocker:
+    return Blocker(codes.KERAS_FORMAT, "no", message, way_out, nodes=tuple(places[:EXAMPLES]), count=len(places))
+
+
+def _is_keras_3(release: Release) -> bool:
+    return release >= KERAS_3
+
+
+def wiring_rules(saved: SavedKeras) -> Iterator[Rule]:
+    for model in saved.models if saved.container != "saved_model" else ():
+        yield from _sequential(model, saved) if model.is_sequential else _functional(model, saved)
+
+
+def _sequential(model: Model, saved: SavedKeras) -> Iterator[Rule]:
+    if spelling.is_bare_list(model):
+        message = f"A Sequential's config is a bare list, which {WITHOUT_LISTED_SEQUENTIALS} and Keras 3 cannot read."
+        way_out = "Load it in another release of Keras 2, and save it again."
+        yield lambda release: release == WITHOUT_LISTED_SEQUENTIALS or release >= KERAS_3, _no(message, [], way_out)
+    else:
+        message = f"Before {FIRST_WITH_NAMED_SEQUENTIALS}, a Sequential's config must be a bare list."
+        yield lambda release: release < FIRST_WITH_NAMED_SEQUENTIALS, _no(message, [], "Use a newer release.")
+    if model.layers[0].is_implied and any(layer.input_shape for layer in model.layers[1:2]):
+        message = "Without an InputLayer, Keras 3 takes the batch axis of the first layer's shape for one more axis."
+        yield _is_keras_3, replace(_no(message, [model.layers[1].name]), rewrite="--target-tf")
+    if bases := [layer.name for layer in model.layers[:-1] if isinstance(layer, Model) and _returns_list(layer)]:
+        first, last = UNPACKS_A_LIST_OF_ONE
+        end = FIRST_TO_BUILD_LAYERS_APART if saved.names_by_path else Release(4, 0)
+        message = "This Keras makes a list of a nested model's one output, which the Sequential's next layer refuses."
+        yield lambda release: KERAS_3 <= release < end and not first <= release <= last, _no(message, bases)
+
+
+def _returns_list(model: Model) -> bool:
+    while model.is_sequential and isinstance(last := model.layers[-1], Model):
+        model = last
+    return spelling.lists_single_output(model)
+
+
+def _functional(model: Model, saved: SavedKeras) -> Iterator[Rule]:
+    if spelling.has_bare_end(model):
+        first = FIRST_WITH_BARE_REFERENCES
+        message = f"The model names its one input or output without a list, which Keras 3 reads from {first} on."
+        yield lambda release: KERAS_3 <= release < first, _no(message, [model.name], f"Use Keras {first} or later.")
+    if miscounted := spelling.miscounted_layers(model):
+        message = "The calls of a nested model are numbered from 1, so Keras 3 fails or hangs on them."
+        yield _is_keras_3, _no(message, miscounted)
+    if model.generation == 3:
+        if saved.container == "hdf5" and (operations := [x.layer.name for x in model.calls if _is_operation(x)]):
+            message = (
+                "An .h5 file stores an operation such as x + y by its bare name, which Keras 3 takes for a layer's."
+            )
+            yield _is_keras_3, _no(message, operations, "Save the model as .keras.")
+        return
+    if keyed := [call.layer.name for call in model.calls if _has_named_inputs(call)]:
+        message = "Keras 3 does not read the tensors that Keras 2 passed by keyword, in a dict or as a state."
+        yield _is_keras_3, _no(message, keyed)
+
+
+def _is_operation(call: Call) -> bool:
+    """A merging layer takes one list, and the operation of the same name two operands."""
+    return call.layer.is_operation or (call.layer.kind in _MERGING and len(call.args) > 1)
+
+
+def _has_named_inputs(call: Call) -> bool:
+    """Keras 2 lists the initial state of a recurrent layer among its inputs."""
+    has_state = call.layer.kind in RECURRENT_LAYERS and len(links(call.args)) > 1
+    return has_state or bool(links(call.kwargs)) or dict in map(type, call.args)
