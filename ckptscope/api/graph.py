@@ -10,6 +10,7 @@ from ckptscope.analyzers.graph.keras_table import measure_keras
 from ckptscope.analyzers.graph.measure import Survey
 from ckptscope.analyzers.graph.request import Request, ShapeLike, parse_shape
 from ckptscope.analyzers.graph.result import GraphMeasure
+from ckptscope.analyzers.graph.summary import parameters_note
 from ckptscope.api.open import PathLike, open
 from ckptscope.api.result import Report, make_report
 from ckptscope.errors import UsageError
@@ -38,6 +39,7 @@ def graph(
     inputs: PathLike | None = None,
     save: PathLike | None = None,
     python: PathLike | None = None,
+    live_tf: str | None = None,
     timeout: float = DEFAULT_TIMEOUT,
     force: bool = False,
 ) -> Report[GraphMeasure]:
@@ -75,6 +77,8 @@ def graph(
             target = paths.from_user(save) if save else re.sub(r"[^\w.]+", "_", result.inputs_of.name) + "-inputs.npz"
             captured = _capture(artifact, survey, inputs, target, force, python, timeout)
             result = replace(result, inputs_of=replace(result.inputs_of, captured=captured))
+    if not request.outputs and request.inputs_of is None:
+        result = replace(result, parameters_note=parameters_note(result.parameters, artifact))
     if dot_file:
         dot_file.write(drawing(result).encode())
         result = replace(result, drawing=dot_file.path)

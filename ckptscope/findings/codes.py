@@ -15,6 +15,7 @@ from ckptscope.findings.diff import *
 from ckptscope.findings.graph import *
 from ckptscope.findings.rewrite import *
 from ckptscope.findings.convert import *
+from ckptscope.findings.freezing import *
 from ckptscope.findings.export import *
 from ckptscope.findings.salvage import *
 from ckptscope.findings.remote import *

@@ -47,3 +47,13 @@ BATCH_IS_FIXED = Code(
     fix="Override a shape with --input NAME=SHAPE.",
 )
 NO_OUTPUTS = Code("no-outputs", "warning", "No node looks like an output", "No node looks like an output of a model.")
+BATCH_NORM_IN_TRAINING = Code(
+    "batch-norm-in-training", "warning", "A batch norm that the outputs need is fixed in training mode",
+    "Batch norm is fixed in training mode at {subjects:list}. It uses the statistics of each batch and not the moving "
+    "ones, so a prediction depends on the rest of its batch.",
+    "Build the graph with training=False, restore the checkpoint into it, and export that.",
+)
+DEFAULTS_TO_TRAINING = Code(
+    "defaults-to-training", "warning", "A training switch that is not fed leaves the graph in training mode",
+    "The {kind} {subjects:list} defaults to {default}, so the graph runs as in training unless it is fed.",
+)

@@ -30,3 +30,14 @@ DEVICE_PIN = Code("device-pin", "error", "Nodes are pinned to a device that the 
 NO_CPU_KERNEL = Code("no-cpu-kernel", "error", "An op does not run on a CPU")
 CHANNELS_FIRST = Code("channels-first", "error", "An op in NCHW does not run on a CPU, or only with oneDNN")
 PYTHON_CALLBACK = Code("python-callback", "warning", "The graph calls Python code that it does not hold")
+MISTYPED_EDGE = Code("mistyped-edge", "error", "An op is passed another type than it takes")
+FROZEN_VARIABLE_IN_USE = Code(
+    "frozen-variable-in-use", "error", "Freezing made a constant of a variable that an op updates or needs as such",
+)
+STALE_OUTPUT_SHAPES = Code("stale-output-shapes", "error", "The importer infers other shapes than the graph stores")
+UNFED_PLACEHOLDER = Code("unfed-placeholder", "error", "A signature needs a placeholder that is not among its inputs")
+VARIABLE_LEFT_EMPTY = Code("variable-left-empty", "error", "The outputs need a variable that the loader does not fill")
+TABLE_NOT_INITIALIZED = Code("table-not-initialized", "error", "The outputs need a table that nothing initializes")
+UNUSUAL_TAGS = Code("unusual-tags", "warning", "A SavedModel has no graph tagged `serve`")
+TRAINING_BLOCKED = Code("training-blocked", "warning", "Inference works, but the input pipeline or the training fails")
+UNTESTED_OP = Code("untested-op", "warning", "An op with state or functions was never seen to run in such a release")

@@ -26,6 +26,16 @@ def fill_slice_proto(proto: protos.TensorSliceProto, box: Box) -> None:
             extent.length = length
 
 
+def parse_slice_spec(spec: str) -> tuple[Shape, Box] | None:
+    """The whole shape and the slice, from a saver's `200 3 0,67:-`. None for a whole tensor, whose spec is empty."""
+    try:
+        *sizes, extents = spec.split()
+        pairs = [extent.split(",") if extent != "-" else (0, WHOLE_AXIS) for extent in extents.split(":")]
+        return tuple(map(int, sizes)), tuple((int(start), int(length)) for start, length in pairs)
+    except ValueError:
+        return None
+
+
 def resolve(box: Box | None, shape: Shape) -> Box:
     """`box` with every whole axis spelled out; None stands for the whole tensor."""
     box = box or ((0, WHOLE_AXIS),) * len(shape)

@@ -7,7 +7,7 @@ are the places where that flow ends.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -55,8 +55,9 @@ class Inferred(NamedTuple):
     labels: list[Edge]
 
 
-def infer_outputs(index: GraphIndex) -> Inferred:
-    return _Flow(index).ends()
+def infer_outputs(index: GraphIndex, switches: Collection[str]) -> Inferred:
+    """No data comes from the `switches`."""
+    return _Flow(index, switches).ends()
 
 
 def _is_setting(node: Node) -> bool:
@@ -89,11 +90,11 @@ def _upstream(seeds: Iterable[Node]) -> set[Node]:
 
 
 class _Flow:
-    def __init__(self, index: GraphIndex) -> None:
+    def __init__(self, index: GraphIndex, switches: Collection[str]) -> None:
         self.wiring = wiring = index.top.wiring
         self.users = wiring.consumers()
         self.source_users: dict[Edge, list[Node]] = {}
-        sources = {node for node in wiring.with_op(SOURCE_OPS) if not _is_setting(node)}
+        sources = {node for node in wiring.with_op(SOURCE_OPS) if node.name not in switches and not _is_setting(node)}
         for user in in_stored_order({user for source in sources for user in self.users[source]}):
             for edge in user.edges:
                 if edge[0] in sources:

@@ -11,6 +11,7 @@ from ckptscope.graphs.entry_points import dense_tensors
 from ckptscope.graphs.index import GraphIndex
 from ckptscope.graphs.ops import SOURCE_OPS
 from ckptscope.graphs.shapes import MaybeShape
+from ckptscope.graphs.switches import TrainingSwitch, find_switches
 from ckptscope.graphs.wiring import Edge, ancestors
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
@@ -26,6 +27,7 @@ class Interface:
     """Each dict leads from a signature's key, or else a node's name, to a top-level tensor spelled `node:index`."""
 
     index: GraphIndex
+    switches: list[TrainingSwitch]
     signature: str | None
     inputs: dict[str, str]
     outputs: dict[str, str]
@@ -77,7 +79,8 @@ def find_interface(graph: Graph | GraphIndex, path: str, signature: str | None =
         return _from_signature(
             index, signature or next(n for n in (*_USUAL_SIGNATURES, *signatures) if n in signatures)
         )
-    inferred = infer_outputs(index)
+    switches = find_switches(index)
+    inferred = infer_outputs(index, {switch.node for switch in switches})
     sources = {
         edge
         for node in ancestors(inferred.outputs, controls=False, stop=SOURCE_OPS)
@@ -88,6 +91,7 @@ def find_interface(graph: Graph | GraphIndex, path: str, signature: str | None =
     }
     return Interface(
         index,
+        switches,
         None,
         _by_name(sorted(sources, key=lambda edge: (edge[0].number, edge[1]))),
         _by_name((node, 0) for node in inferred.outputs),
@@ -106,7 +110,7 @@ def _by_name(edges: Iterable[Edge]) -> dict[str, str]:
 
 def _from_signature(index: GraphIndex, name: str) -> Interface:
     """Without the tensors that the graph lacks."""
-    signature, interface = index.graph.signatures[name], Interface(index, name, {}, {})
+    signature, interface = index.graph.signatures[name], Interface(index, find_switches(index), name, {}, {})
     for found, infos in ((interface.inputs, signature.inputs), (interface.outputs, signature.outputs)):
         for key, reference, shape in dense_tensors(infos):
             if tensor := interface.tensor(reference):

@@ -8,6 +8,7 @@ from ckptscope.formats.protos import NodeDef
 from ckptscope.model.graph import VARIABLE_OPS, Graph
 from ckptscope.releases import ArgDef, OpDef, newest_op, plain_value
 
+REFERENCE_OFFSET = 100  # from the number of a dtype to that of a reference to it
 MAX_OUTPUTS = 1 << 16  # of one node
 # A function's arguments and results count as nodes, as they do in TensorFlow's runtime.
 ARGUMENT, RESULT = "_Arg", "_Retval"

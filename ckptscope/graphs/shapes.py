@@ -29,6 +29,11 @@ def from_proto(proto: TensorShapeProto) -> MaybeShape:
     return None if proto.unknown_rank else shape_of(proto)
 
 
+def to_proto(shape: MaybeShape) -> TensorShapeProto:
+    sizes = [TensorShapeProto.Dim(size=-1 if size is None else size) for size in shape or ()]
+    return TensorShapeProto(dim=sizes, unknown_rank=shape is None)
+
+
 def from_sizes(sizes: Any) -> MaybeShape:
     """From the form that attributes and shape tensors have: -1 for an unknown size, no list for an unknown rank."""
     return tuple(None if n is None or n < 0 else n for n in sizes) if isinstance(sizes, list | tuple) else None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Set
 from functools import cached_property
 from operator import attrgetter
 
@@ -56,6 +56,11 @@ def ancestors(targets: Iterable[Node], *, controls: bool = True, stop: Collectio
     if controls:
         return reachable(targets, lambda node: () if node.op in stop else node.inputs + node.controls)
     return reachable(targets, lambda node: () if node.op in stop else node.inputs)
+
+
+def ancestors_short_of(targets: Iterable[Node], fed: Set[Node]) -> set[Node]:
+    """What runs for the targets when these nodes are fed."""
+    return reachable(targets, lambda node: () if node in fed else node.inputs + node.controls) - fed
 
 
 def _position(text: str) -> int | None:

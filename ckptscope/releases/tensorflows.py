@@ -1,13 +1,15 @@
 """What each TensorFlow release knows: ops, CPU kernels, dtypes and version constants."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 
 from ckptscope.releases.names import Release
 from ckptscope.releases.ops import OpDef
-from ckptscope.releases.tables import ADDONS, table
+from ckptscope.releases.tables import ADDONS, DATA, table
 
+GRAPH_TRIALS = DATA / "graph_trials.json"
 Kernel = Mapping[str, list[int]]
 """A kernel's type constraints: attribute name to the dtype numbers that it serves."""
 
@@ -78,6 +80,18 @@ def newest_op(name: str) -> OpDef | None:
 def addon_package(op: str) -> str | None:
     """The pip package, such as `tensorflow-text`, that registers the op."""
     return _addon_packages().get(op)
+
+
+def last_seen_running(op: str) -> Release | None:
+    """The newest release in which a trial ran the op. Only ops with state or functions are on record."""
+    release = _trials().get(op)
+    return Release.parse(release) if release else None
+
+
+@cache
+def _trials() -> dict[str, str]:
+    ops: dict[str, str] = json.loads(GRAPH_TRIALS.read_bytes())
+    return ops
 
 
 @cache

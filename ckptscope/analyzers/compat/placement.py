@@ -20,7 +20,7 @@ FIRST_TO_NORMALIZE_CHANNELS_FIRST = Release(1, 15)
 FIRST_TO_REWRITE_SQUARES = Release(1, 13)
 
 _EXPANDED_OPS = ("AccumulateNV2",)  # replaced by others before they need a kernel
-_CALLBACKS = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
+CALLBACK_OPS = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
 _GPU_OPS = {"Cudnn": None, "Nccl": "--cpu"}
 
 
@@ -33,7 +33,7 @@ def placement_blockers(usage: Usage, loader: Loader) -> Iterator[Blocker]:
     yield from _kernel(usage, loader)
     if not loader.runs(usage):
         return
-    if usage.op in _CALLBACKS:
+    if usage.op in CALLBACK_OPS:
         message = f"{usage.op} calls a Python function that lived in the writer's process and is not in the file."
         yield found(
             usage, codes.PYTHON_CALLBACK, "no", message, "Build the graph from code, or use TensorFlow ops there."

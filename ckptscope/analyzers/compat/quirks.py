@@ -6,9 +6,10 @@ from typing import Literal
 from ckptscope.formats.dtypes import Shape, shape_of
 from ckptscope.formats.protos import NodeDef
 from ckptscope.graphs.body import Body
+from ckptscope.graphs.ops import attribute_value
 from ckptscope.model.graph import attribute, node_name
 
-Quirk = Literal["squares", "grouped", "picks_algorithm", "lowered"]
+Quirk = Literal["squares", "grouped", "picks_algorithm", "lowered", "sized_reserve", "empty_reserve"]
 
 _MOST_STEPS = 32  # back from a node, since a damaged graph can loop
 _FORWARDS = frozenset({"Identity", "ReadVariableOp", "Cast"})
@@ -84,9 +85,21 @@ def _lowered(node: NodeDef, _: Body) -> Quirk | None:
     return "lowered" if flag is not None and flag.b else None
 
 
+def _reserve_shapes(node: NodeDef, _: Body) -> Quirk | None:
+    """What the writer stored for two unused outputs of a batch norm's gradient. Releases disagree outside training."""
+    stored = attribute(node, "_output_shapes")
+    if stored is None or len(stored.list.shape) < 4 or attribute_value(node, "is_training"):
+        return None
+    sizes = [dim.size for dim in stored.list.shape[3].dim]
+    return "empty_reserve" if sizes == [0] else "sized_reserve" if sizes and sizes[0] > 0 else None
+
+
 DETECTORS: dict[str, Callable[[NodeDef, Body], Quirk | None]] = {
     "Case": _lowered,
     "Conv2D": _grouped,
+    "FusedBatchNormGrad": _reserve_shapes,
+    "FusedBatchNormGradV2": _reserve_shapes,
+    "FusedBatchNormGradV3": _reserve_shapes,
     "Mul": _squares,
     "StatelessRandomNormalV2": _picks_algorithm,
     "StatelessRandomUniformV2": _picks_algorithm,

@@ -10,6 +10,7 @@ from ckptscope.analyzers.compat.loader import FIRST_TO_IGNORE_ATTRIBUTES, Loader
 from ckptscope.analyzers.compat.usage import Usage
 from ckptscope.findings import codes
 from ckptscope.formats.dtypes import dtype_name
+from ckptscope.graphs.ops import REFERENCE_OFFSET
 from ckptscope.releases import (
     AttrDef,
     OpDef,
@@ -44,7 +45,6 @@ LOWERED_OPS = {
 }
 """Ops that `rewrite --target-tf` always replaces, each with the youngest op that takes its place."""
 
-REFERENCE_OFFSET = 100
 _EXPORT_AGAIN = "Use one of those releases, or export the model again from the target release."
 
 

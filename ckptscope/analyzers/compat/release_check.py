@@ -34,9 +34,10 @@ class ReleaseCheck:
         self._artifact, self._target = artifact, target
         graph = artifact.graph
         self._tensors = stored_tensors(artifact)
-        self._graph = graph and survey(graph, is_saved_model=artifact.format.is_saved_model)
         self._model = KerasCheck(saved) if (saved := saved_keras(artifact)) else None
         self._obstacles = [Blocker.of(finding) for finding in obstacles(artifact)]
+        variables = artifact.tensors if artifact.format.holds_variables and artifact.is_whole else None
+        self._graph = graph and survey(graph, is_saved_model=artifact.format.is_saved_model, tensors=variables)
         applies: dict[Use, object] = {
             "read": self._tensors,
             "graph": any(part.purpose == "graph" for part in artifact.parts),

@@ -1,19 +1,22 @@
 """One pass over a graph, which groups the nodes that every release will treat alike."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cache
 from typing import Any
 
-from ckptscope.analyzers.compat.blocker import EXAMPLES
+from ckptscope.analyzers.compat import importer, state
+from ckptscope.analyzers.compat.blocker import EXAMPLES, Blocker
 from ckptscope.analyzers.compat.quirks import DETECTORS, Quirk
 from ckptscope.formats.protos import AttrValue, FunctionDef, NodeDef, VersionDef
 from ckptscope.graphs import entry_points
 from ckptscope.graphs.body import Body
 from ckptscope.graphs.index import GraphIndex
+from ckptscope.graphs.inference import inference_nodes
 from ckptscope.graphs.wiring import ancestors
 from ckptscope.model.graph import Graph, attribute, data_inputs
+from ckptscope.model.tensor import Tensor
 from ckptscope.releases import OpDef, Release, all_tensorflows, plain_value
 
 NEWER_NODE_FIELDS = {"experimental_debug_info": Release(1, 13), "experimental_type": Release(2, 7)}
@@ -64,9 +67,16 @@ class GraphUsage:
     """A SavedModel of TensorFlow 2, whose loader rebuilds objects and functions and skips the top-level nodes."""
     writer_version: str
     """As a meta graph stores it."""
+    is_for_training: bool
+    """It has no signature, and only what inference needs has the reach NEEDED."""
+    import_blockers: list[Blocker]
+    """Of the top-level graph, in any release."""
+    run_blockers: dict[bool, list[Blocker]]
+    """Likewise, by whether the loader is eager."""
 
 
-def survey(graph: Graph, *, is_saved_model: bool) -> GraphUsage:
+def survey(graph: Graph, *, is_saved_model: bool, tensors: Mapping[str, Tensor] | None = None) -> GraphUsage:
+    """`tensors` are those of the checkpoint that comes with the graph."""
     graph_def, functions, meta_graph, index = graph.graph_def, graph.functions, graph.meta, GraphIndex(graph)
     groups: dict[tuple[Any, ...], Usage] = {}
 
@@ -93,19 +103,19 @@ def survey(graph: Graph, *, is_saved_model: bool) -> GraphUsage:
             if usage.count <= EXAMPLES:
                 usage.nodes.append(body.label(node.name))
 
-    wanted: Iterable[NodeDef] = graph_def.node
-    idle: list[NodeDef] = []
-    if is_pruned := is_saved_model and bool(meta_graph and meta_graph.signature_def):
-        roots = [*entry_points.restore_nodes(graph), *entry_points.output_nodes(graph), *entry_points.init_nodes(graph)]
-        wiring = index.top.wiring
-        needed = ancestors(wiring.named(roots))
+    wiring, inference = index.top.wiring, inference_nodes(index)
+    has_objects = is_saved_model and meta_graph is not None and meta_graph.HasField("object_graph_def")
+    wanted, idle = [node.proto for node in wiring.nodes], list[NodeDef]()
+    if inference or has_objects:
+        needed = ancestors(wiring.named([*entry_points.restore_nodes(graph), *entry_points.init_nodes(graph)]))
+        needed.update(inference.predicting if inference else ())
         wanted, idle = (
             [n.proto for n in wiring.nodes if n in needed],
             [n.proto for n in wiring.nodes if n not in needed],
         )
     add(wanted, index.top, Reach.NEEDED)
     add(idle, index.top, Reach.CALLED)
-    run = index.callees(wanted) if graph.signatures or not is_pruned else set(functions)
+    run = index.callees(wanted) if inference or not has_objects else set(functions)
     inlined = index.callees(idle)
     compiled = index.callees((), (name for name, function in functions.items() if _flag(function, "_XlaMustCompile")))
     branches = index.callees(graph_def.node, only=lambda node: _flag(node, "_lower_using_switch_merge"))
@@ -120,8 +130,14 @@ def survey(graph: Graph, *, is_saved_model: bool) -> GraphUsage:
         {op.name: OpDef.from_message(op) for op in listed},
         is_saved_model,
         _text_fields(graph),
-        is_saved_model and meta_graph is not None and meta_graph.HasField("object_graph_def"),
+        has_objects,
         meta_graph.meta_info_def.tensorflow_version if meta_graph else "",
+        bool(inference and not graph.signatures),
+        list(importer.import_blockers(index)),
+        {
+            eager: list(state.run_blockers(index, inference, tensors, is_saved_model, eager))
+            for eager in {False, is_saved_model}
+        },
     )
 
 

@@ -24,6 +24,7 @@ from ckptscope.model.wording import counted, listed, shape_text
 _KINDS: tuple[ChangeKind, ...] = ("cause", "values", "rename", "consequence")
 # A layer's setting is what the user wrote; nodes and tensors come from it.
 _AREAS: tuple[Area, ...] = ("config", "graph", "signature", "collection", "tensor", "asset", "training")
+_MODES: dict[Value, str] = {"training": "training mode", "inference": "inference mode", "switched": "a flag's mode"}
 
 
 class _Line(NamedTuple):
@@ -76,6 +77,8 @@ def _lone_text(changes: Sequence[GraphChange]) -> str:
 def change_text(change: GraphChange) -> str:
     if _is_lone(change):
         return _lone_text([change])
+    if change.field == "mode":
+        return f"batch norm in {_MODES[change.a]} → {_MODES[change.b]}"
     if change.field == "node":
         return f"renamed to {change.b}"
     return _arrow(change.field.removeprefix("attr:").replace("input:", "input "), change.a, change.b)

@@ -22,6 +22,7 @@ from ckptscope.analyzers.diff.tensor_pairs import LARGE_ELEMENTS
 from ckptscope.analyzers.diff.values import Tolerance
 from ckptscope.errors import CkptscopeError
 from ckptscope.formats.protos import AttrValue, NodeDef, TensorProto
+from ckptscope.graphs.batch_norm import batch_norms
 from ckptscope.graphs.body import Body, function_stem
 from ckptscope.graphs.ops import ARGUMENT, RESULT
 from ckptscope.model.graph import attribute, data_inputs, node_name
@@ -64,6 +65,13 @@ def _is_object_list(node: NodeDef) -> bool:
     )
 
 
+def _is_of_mode(change: GraphChange, scopes: tuple[str, ...]) -> bool:
+    """A batch norm's other settings stay causes of their own."""
+    return change.node.startswith(scopes) and (
+        change.field == "attr:is_training" or not change.field.startswith("attr:")
+    )
+
+
 class BodyComparison:
     def __init__(self, a: Body, b: Body, found: GraphComparison) -> None:
         self._a, self._b, self._found = a, b, found
@@ -83,6 +91,31 @@ class BodyComparison:
         self._found.noise.append(Noise(place_of(self._stem, node.name), field, a, b, why))
 
     def compare(self) -> None:
+        start = len(self._found.changes)
+        self._compare_bodies()
+        if len(self._found.changes) > start:
+            self._name_modes(start)
+
+    def _name_modes(self, start: int) -> None:
+        """A batch norm in another mode is one cause, and what differs in its nodes follows from it."""
+        changes, ours, theirs = self._found.changes, batch_norms(self._a), batch_norms(self._b)
+        modes = {
+            s: (norm.mode, theirs[s].mode) for s, norm in ours.items() if s in theirs and theirs[s].mode != norm.mode
+        }
+        modes = {scope: pair for scope, pair in modes.items() if self._found.scope.holds_node(self._stem, scope)}
+        inside = tuple(f"{scope}/" for scope in modes)
+        changes[start:] = [
+            *(
+                GraphChange(self._stem, s, "batch norm", "mode", *modes[s], "cause", self._a.function, self._b.function)
+                for s in modes
+            ),
+            *(
+                c._replace(kind="consequence") if c.kind == "cause" and _is_of_mode(c, inside) else c
+                for c in changes[start:]
+            ),
+        ]
+
+    def _compare_bodies(self) -> None:
         holds, pairs = self._found.scope.holds_node, self.pairing.pairs
         for name, x in self._a.nodes.items():
             if (partner := pairs.get(name)) is None:

@@ -98,7 +98,8 @@ def judge(found: Comparison, live: LiveRun | None = None) -> Analysis[Difference
         same_structure=not structural,
         same_values=False if differing or constants else True if is_known else None,
         changes=folded,
-        graph=tuple(sorted(graph, key=lambda change: change.kind != "cause")),
+        # A change of mode sums up others, which are listed.
+        graph=tuple(sorted((c for c in graph if c.field != "mode"), key=lambda change: change.kind != "cause")),
         settings=tuple(found.settings),
         tensors=tuple(tensors),
         nodes_compared=sum(graphs.nodes for _, _, graphs in found.graphs),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ckptscope.analyzers.graph.costs import Costs
 from ckptscope.analyzers.graph.request import Request
@@ -11,6 +11,7 @@ from ckptscope.analyzers.graph.result import Endpoint, LoopRow
 from ckptscope.findings import codes
 from ckptscope.graphs import shapes
 from ckptscope.graphs.ops import CALL_OPS, MERGE_OPS
+from ckptscope.graphs.switches import TrainingSwitch
 from ckptscope.graphs.tracing.calls import MAX_CALL_DEPTH
 from ckptscope.graphs.tracing.rules import RULES
 from ckptscope.graphs.tracing.steps import BRANCH_RESULT, Step
@@ -67,6 +68,13 @@ def input_findings(inputs: Sequence[Endpoint], request: Request, path: str, *, i
         yield codes.BATCH_IS_FIXED(batch=batch, asked=request.batch)
 
 
+def switch_findings(switches: Iterable[TrainingSwitch]) -> Iterator[Finding]:
+    for switch in switches:
+        if switch.default not in (None, switch.inference_value) and switch.inference_value is not None:
+            fix = f"Feed {switch.node} the value {switch.inference_value} for inference."
+            yield codes.DEFAULTS_TO_TRAINING([switch.node], fix, kind=switch.kind, default=switch.default)
+
+
 def _example_size(endpoint: Endpoint) -> int:
     is_real = "float" in (endpoint.dtype or "") or endpoint.dtype == "uint8"
     return _EXAMPLE_SIZES.get(len(endpoint.shape or ()), _EXAMPLE_LENGTH) if is_real else _EXAMPLE_LENGTH
@@ -88,9 +96,12 @@ def gaps(trace: Trace, costs: Costs, loops: Sequence[LoopRow]) -> Iterator[str]:
         yield f"whether {listed(early)} stops early; every trip up to the limit is counted"
     if undecided := [step.name.removesuffix("/Merge") for step in costs.needed if _is_undecided(step)]:
         yield f"which branch of {listed(dict.fromkeys(undecided))} runs; all are counted"
-    needed = set(costs.needed)
-    if flags := [fed.value.name for fed in trace.fed.values() if fed.assumed_false and fed.value.step in needed]:
-        yield f"the cost of training; {listed(flags)} is taken to be false"
+    flags = [fed for fed in trace.fed.values() if fed.assumed is not None]
+    needed = set(costs.needed) if flags else set()
+    if taken := [
+        f"{fed.value.name} is taken to be {str(fed.assumed).lower()}" for fed in flags if fed.value.step in needed
+    ]:
+        yield f"the cost of training; {listed(taken)}"
 
 
 def _is_undecided(step: Step) -> bool:

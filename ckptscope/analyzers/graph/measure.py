@@ -14,6 +14,7 @@ from ckptscope.analyzers.graph.stored import GraphStore
 from ckptscope.analyzers.graph.summary import measure_summary
 from ckptscope.findings import codes
 from ckptscope.formats.dtypes import Shape
+from ckptscope.graphs.batch_norm import left_in_training
 from ckptscope.graphs.flaws import graph_flaws
 from ckptscope.graphs.interface import choose_graph, find_interface, no_such
 from ckptscope.graphs.ops import SOURCE_OPS
@@ -35,7 +36,8 @@ class Survey:
         self.graph = choose_graph(artifact, request.tags)
         self._callable = with_signatures(artifact, self.graph)
         self.interface = interface = find_interface(self._callable, self._path, request.signature)
-        self._feeding = Feeding(request.batch or 1, self._given_shapes(), interface.declared)
+        switches = {switch.node: switch.inference_value for switch in interface.switches}
+        self._feeding = Feeding(request.batch or 1, self._given_shapes(), interface.declared, switches=switches)
         asked = {name: interface.outputs.get(name) or interface.tensor(name) for name in request.outputs}
         self._wanted: Mapping[str, str | None] = asked or interface.outputs
         # An output inside a function is found in the trace of the usual ones.
@@ -89,6 +91,10 @@ class Survey:
         used = (t for t, fed in self._trace.fed.items() if fed.value.step in needed or t in promised)
         return {keys.get(tensor, tensor.removesuffix(":0")): tensor for tensor in used}
 
+    def _is_needed(self, name: str, needed: set[Step]) -> bool:
+        step = self._trace.top.get(self.interface.index.top.wiring.by_name[name])
+        return step is not None and any(value.step in needed for value in step.outputs)
+
     def _inputs_of(self, name: str, needed: list[Step], unchecked: list[str]) -> InputsOf:
         trace = self._trace
         found = feeds.members(needed, name) or feeds.members(trace.steps, name)
@@ -116,6 +122,7 @@ class Survey:
             unchecked.append(f"the shape of {listed(guessed)}, which is not declared but guessed from its use")
         known, tensors = costs.shape_counts()
         ops = Counter(node.op for _, node in graph.iter_nodes())
+        switches = tuple(switch for switch in interface.switches if self._is_needed(switch.node, wanted))
         result = GraphMeasure(
             summary="",
             inputs=inputs,
@@ -133,6 +140,7 @@ class Survey:
             candidates=() if request.outputs else interface.candidates,
             training_inputs=self._input_endpoints({n: t for n, t in interface.labels.items() if n not in names}),
             optional_inputs=tuple(_optional_inputs(needed)),
+            training_switches=switches,
             signature=interface.signature,
             signatures=tuple(self._callable.signatures),
             tags=graph.tags,
@@ -147,6 +155,9 @@ class Survey:
             *findings.op_findings(trace, needed, self._path),
             *findings.input_findings(inputs, request, self._path, is_short=known < tensors),
         ]
+        if not is_action and (stuck := left_in_training(interface.index, self.tensors)):
+            found.append(codes.BATCH_NORM_IN_TRAINING(stuck))
+        found += findings.switch_findings(switches)
         if not ends:
             found.append(codes.NO_OUTPUTS(fix=f"Name one with {command('graph', self._path, '--output')} NODE."))
         return Analysis(replace(result, summary=measure_summary(result)), tuple(found), tuple(unchecked))

@@ -37,7 +37,7 @@ class Request:
         return wording.command("graph", path, *words)
 
 
-def parse_shape(name: str, given: ShapeLike, batch: int) -> Shape:
+def parse_shape(name: str, given: ShapeLike, batch: int | None) -> Shape:
     """Takes `1,224,224,3`, `1x224x224x3`, `(None, 224, 224, 3)` and the like. An open first size is the batch."""
     text = given if isinstance(given, str) else ",".join(map(str, given))
     words = re.findall(r"[^\s,x×*()\[\]]+", text.lower().replace("scalar", ""))

@@ -7,6 +7,7 @@ from typing import ClassVar, Literal, NamedTuple
 
 from ckptscope.formats.dtypes import Shape
 from ckptscope.graphs.endpoints import Candidate
+from ckptscope.graphs.switches import TrainingSwitch
 from ckptscope.model.capture import Capture
 
 Scalar = bool | int | float | str
@@ -135,6 +136,7 @@ class GraphMeasure:
     candidates: tuple[Candidate, ...] = ()  # the likeliest first
     training_inputs: tuple[Endpoint, ...] = ()
     optional_inputs: tuple[Endpoint, ...] = ()
+    training_switches: tuple[TrainingSwitch, ...] = ()  # those that the outputs need
     signature: str | None = None
     signatures: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
@@ -142,4 +144,5 @@ class GraphMeasure:
     devices: dict[str, int] = field(default_factory=dict)  # nodes by the device that they are pinned to
     functions: int = 0
     inputs_of: InputsOf | None = None
+    parameters_note: str | None = None  # why `info` gives another count
     drawing: str | None = None  # the file that `dot` wrote

@@ -10,7 +10,8 @@ from ckptscope.analyzers.verify.neighbours import by_shard
 from ckptscope.formats import bundle
 from ckptscope.formats.dtypes import Shape, dtype_name, shape_of
 from ckptscope.formats.protos import SavedObject, TensorShapeProto
-from ckptscope.formats.slices import WHOLE_AXIS, Box, resolve, slice_key
+from ckptscope.formats.slices import Box, parse_slice_spec, resolve, slice_key
+from ckptscope.graphs.index import GraphIndex
 from ckptscope.model.graph import Graph, attribute, node_name
 from ckptscope.model.object_graph import ATTRIBUTES, OBJECT_GRAPH_KEY, OPTIMIZER_SLOT, escape
 from ckptscope.model.saver import saved_entries
@@ -65,15 +66,10 @@ def from_graph(graph: Graph) -> list[BundleLayout]:
 
 
 def _item(key: str, spec: str, dtype: str, shape: Shape | None) -> PlannedTensor:
-    """`spec` is empty, or the whole shape and the slice, as `200 3 0,67:-`."""
     stored = key.encode("utf-8", "surrogateescape")
-    try:
-        *sizes, extents = spec.split()
-        shape = tuple(map(int, sizes))
-        pairs = [extent.split(",") if extent != "-" else (0, WHOLE_AXIS) for extent in extents.split(":")]
-        box = tuple((int(start), int(length)) for start, length in pairs)
-    except ValueError:
+    if not (part := parse_slice_spec(spec)):
         return PlannedTensor(stored, dtype, shape)
+    shape, box = part
     return PlannedTensor(stored, dtype, shape, None if resolve(box, shape) == resolve(None, shape) else box)
 
 
@@ -97,7 +93,7 @@ def _of_functions(graph: Graph) -> Iterator[list[PlannedTensor]]:
     called = None if call is None else attribute(call, "f")
     if called is None or called.func.name not in graph.functions:
         return
-    nodes = {node.name: node for node in graph.functions[called.func.name].node_def}
+    nodes = GraphIndex(graph).body(called.func.name).nodes
     shapes = _ObjectShapes(graph.meta.object_graph_def.nodes)
 
     def strings(reference: str) -> Iterator[str]:

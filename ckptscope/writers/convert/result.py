@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from ckptscope.formats.dtypes import Shape
 from ckptscope.writers.rewrite.result import Outcome
 
 ConvertedForm = Literal["keras3", "keras2", "saved-model", "frozen"]
@@ -13,6 +14,13 @@ ConvertedForm = Literal["keras3", "keras2", "saved-model", "frozen"]
 class Adaptation(NamedTuple):
     description: str
     subjects: tuple[str, ...]  # layers or nodes of the source
+
+
+class CopyEndpoint(NamedTuple):
+    name: str  # its key in a SavedModel's signature
+    tensor: str
+    dtype: str | None
+    shape: Shape | None
 
 
 @dataclass(frozen=True)
@@ -27,3 +35,5 @@ class Conversion:
     output_bytes: int | None = None  # None unless it was written
     verified: str | None = None  # what was checked in the copy
     load: tuple[str, ...] = ()  # Python that loads it
+    inputs: tuple[CopyEndpoint, ...] = ()  # of a graph
+    outputs: tuple[CopyEndpoint, ...] = ()

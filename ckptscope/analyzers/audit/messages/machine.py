@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from ckptscope.analyzers.audit.causes.cause import Cause, rewrite
 from ckptscope.analyzers.audit.causes.cudnn import SAME_LAYER
 from ckptscope.analyzers.audit.messages.message import Message, error
-from ckptscope.analyzers.compat.pins import LOADER_OPTIONS, pinned_nodes
 from ckptscope.findings import codes
+from ckptscope.graphs.devices import LOADER_OPTIONS, pinned_nodes
 from ckptscope.model import wording
 
 _VERSION_SKEW = (

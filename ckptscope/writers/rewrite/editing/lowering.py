@@ -157,3 +157,12 @@ def unfuse_average(body: BodyEditor, node: NodeDef) -> None:
         new = body.compute(node, "new", "Mul", [values[index], share], T=FLOAT)
         values[index] = body.compute(node, "average", "Add", [old, new], T=FLOAT)
     body.forward(node, values, [type_of(node), *[FLOAT] * (count - 1)])
+
+
+def drop_gradient_shapes(body: BodyEditor) -> list[str]:
+    """Releases disagree on the shapes of a batch norm's gradient, and the importer refuses another's."""
+    nodes = body.with_op("FusedBatchNormGrad", "FusedBatchNormGradV2", "FusedBatchNormGradV3")
+    noted = [node for node in nodes if OUTPUT_SHAPES in node.attr and not attribute_value(node, "is_training")]
+    for node in noted:
+        del node.attr[OUTPUT_SHAPES]
+    return [body.label(node.name) for node in noted]

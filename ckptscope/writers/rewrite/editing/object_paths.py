@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 
 from ckptscope.formats.schema import Message
 from ckptscope.model.object_graph import ATTRIBUTES, OPTIMIZER_SLOT
+from ckptscope.writers.rewrite.editing.body_editor import keep_only
 from ckptscope.writers.rewrite.editing.object_pruning import KEY_ENDINGS, reachable, remove_objects
-from ckptscope.writers.rewrite.editing.scope import keep_only
 
 Path = tuple[str, ...]
 _ESCAPE = re.compile(r"\.([.S])")

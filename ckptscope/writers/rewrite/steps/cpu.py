@@ -66,11 +66,7 @@ def _replace_ops(draft: Draft, graph: Graph) -> None:
     for body in body_editors(graph):
         with body.editing():
             replaced += replace_nccl(body)
-        with body.editing():
-            for node in list(body.nodes.values()):
-                if layout.is_channels_first(node) and layout.has_channels_last_form(node):
-                    layout.to_channels_last(body, node)
-                    converted.append(body.label(node.name))
+        converted += layout.all_to_channels_last(body)
     what = wording.counted(len(converted), "channels-first op")
     draft.record_graph_edit("cpu", f"Run {what} in NHWC, between transposes.", converted)
     what = wording.counted(len(replaced), "Nccl op")

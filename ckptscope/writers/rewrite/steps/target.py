@@ -2,144 +2,39 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
 
 from ckptscope.analyzers.compat.blocker import Blocker
 from ckptscope.analyzers.compat.keras_names import mention_blockers
 from ckptscope.analyzers.compat.keras_saved import SavedKeras, saved_keras
-from ckptscope.analyzers.compat.registry import INERT_ATTRIBUTES
 from ckptscope.findings import codes
-from ckptscope.formats.schema import Message
 from ckptscope.keras import editing
 from ckptscope.keras.advice import convert_command
 from ckptscope.keras.builder import NoExactFormError
 from ckptscope.keras.mentions import mentions_of, training_mentions
 from ckptscope.keras.reading import read_layer, read_training
-from ckptscope.model import wording
-from ckptscope.model.graph import Graph, data_inputs
 from ckptscope.model.keras import Config, KerasModel, settings
-from ckptscope.releases import Keras, OpDef, Release, TensorFlow, keras_of_tensorflow, newest_op, tensorflow
+from ckptscope.releases import Keras, Release, keras_of_tensorflow, tensorflow
 from ckptscope.writers.rewrite import judging
 from ckptscope.writers.rewrite.draft import Draft, Refusal
 from ckptscope.writers.rewrite.editing import keras_metadata
-from ckptscope.writers.rewrite.editing.lowering import AVERAGE_FACTOR, LOWERINGS, leaks_by_maximum, unfuse_average
-from ckptscope.writers.rewrite.editing.scope import Scope, scopes, setting
+from ckptscope.writers.rewrite.editing.retargeting import retarget_graph
 
 _FIRST_WITH_H5PY_3 = Release(2, 5)
-_FIRST_TO_TRAIN_ADD_V2 = Release(1, 15)  # the op is far older than its gradient
-_SCALAR_FIELDS = {"bool": "b", "int": "i", "float": "f", "type": "type"}
-# A text graph does not parse with a field that the reader's schema lacks.
-_NODE_FIELDS = {"experimental_debug_info": Release(1, 13), "experimental_type": Release(2, 7)}
-
-Done = dict[str, list[str]]  # the nodes, by what was done to them
 
 
 def retarget(draft: Draft, release: Release) -> None:
     known = tensorflow(release)
     assert known
     for graph in draft.graphs:
-        _retarget_graph(draft, graph, known)
+        for description, nodes in retarget_graph(graph, known):
+            draft.record_graph_edit("target-tf", description, nodes)
     _retarget_keras(draft, release)
     writer = Release.of(draft.artifact.producer)
     if draft.artifact.kind == "keras_h5" and writer and release < _FIRST_WITH_H5PY_3 <= writer:
         draft.keras.ascii_attributes = True
         draft.record("target-tf", "Store the HDF5 attributes as bytes, which Keras expected before 2.5.")
     _require_no_blocker(draft, release)
-
-
-def _retarget_graph(draft: Draft, graph: Graph, known: TensorFlow) -> None:
-    lowered: Done = defaultdict(list)
-    stripped: Done = defaultdict(list)
-    added: Done = defaultdict(list)
-    listed = {
-        op.name: OpDef.from_message(op) for op in (graph.meta.meta_info_def.stripped_op_list.op if graph.meta else ())
-    }
-    for scope in scopes(graph):
-        _lower(scope, known, lowered)
-        for node in scope.nodes.values():
-            if definition := known.op(node.op):
-                for name in _strip(node, definition, listed.get(node.op)):
-                    stripped[f"{node.op}.{name}"].append(scope.label(node.name))
-                for name in _spell_out(node, definition):
-                    added[f"{node.op}.{name}"].append(scope.label(node.name))
-            for name, first in _NODE_FIELDS.items() if graph.file.is_text else ():
-                if known.release < first and node.HasField(name):  # type: ignore[arg-type]
-                    node.ClearField(name)
-                    stripped[name].append(scope.label(node.name))
-    for done, description in (
-        (lowered, "Replace with older ops: {}."),
-        (stripped, "Strip attributes that have no effect: {}."),
-        (added, "Spell out defaults: {}."),
-    ):
-        nodes = (node for nodes in done.values() for node in nodes)
-        draft.record_graph_edit("target-tf", description.format(wording.listed(sorted(done), 5)), nodes)
-
-
-def _is_complete(node: Message) -> bool:
-    """A malformed node is left for `compat` to find."""
-    definition = newest_op(node.op)
-    if definition is None:
-        return False
-    single = sum(not (argument.type_list_attr or argument.number_attr) for argument in definition.inputs)
-    required = (name for name, attr in definition.attrs.items() if attr.default is None)
-    return len(data_inputs(node)) >= single and all(name in node.attr for name in required)
-
-
-def _lower(scope: Scope, known: TensorFlow, lowered: Done) -> None:
-    with scope.editing():
-        for node in scope.with_op("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"):
-            oldest = known.op("FusedBatchNorm")
-            if AVERAGE_FACTOR in node.attr and oldest and AVERAGE_FACTOR not in oldest.attrs and _is_complete(node):
-                lowered[f"{node.op}.{AVERAGE_FACTOR}"].append(scope.label(node.name))
-                unfuse_average(scope, node)
-    with scope.editing():
-        for node in scope.with_op(*LOWERINGS):
-            first = node.op
-            while node.op in LOWERINGS and not _runs(scope, node, known) and _is_complete(node):
-                if not LOWERINGS[node.op](scope, node):
-                    break
-            if node.op != first:
-                lowered[first].append(scope.label(node.name))
-
-
-def _runs(scope: Scope, node: Message, known: TensorFlow) -> bool:
-    """Whether the release has the op, and means by it what the writer did."""
-    versions = scope.graph.graph_def.versions.producer, known.graph_def_version
-    if node.op == "LeakyRelu" and float(setting(node, "alpha")) > 1 and len(set(map(leaks_by_maximum, versions))) > 1:
-        return False
-    if node.op == "AddV2":
-        return known.release >= _FIRST_TO_TRAIN_ADD_V2
-    return known.op(node.op) is not None and node.op not in known.ops_missing_in_python
-
-
-def _strip(node: Message, definition: OpDef, writers: OpDef | None) -> list[str]:
-    """An attribute that is set and matters stays, and `compat` then finds it."""
-    stripped = []
-    for name in sorted(node.attr):
-        if name not in definition.attrs and not name.startswith("_"):
-            attr = next((op.attrs[name] for op in (writers, newest_op(node.op)) if op and name in op.attrs), None)
-            if name in INERT_ATTRIBUTES or (attr and attr.is_default(node.attr[name])):
-                del node.attr[name]
-                stripped.append(name)
-    return stripped
-
-
-def _spell_out(node: Message, definition: OpDef) -> list[str]:
-    """A writer can leave out a default that an older release does not have yet."""
-    added, newest = [], newest_op(node.op)
-    for name, attr in definition.attrs.items():
-        if attr.default is None and name not in node.attr and newest and name in newest.attrs:
-            default: Any = newest.attrs[name].default
-            if default is not None and attr.type in _SCALAR_FIELDS:
-                setattr(node.attr[name], _SCALAR_FIELDS[attr.type], float(default) if attr.type == "float" else default)
-            elif default == []:
-                node.attr[name].list.SetInParent()
-            else:
-                continue
-            added.append(name)
-    return added
 
 
 def _retarget_keras(draft: Draft, release: Release) -> None:

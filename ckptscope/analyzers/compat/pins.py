@@ -1,1 +1,0 @@
-from ckptscope.graphs.devices import *  # noqa: F403
