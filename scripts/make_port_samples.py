@@ -65,7 +65,6 @@ def tfjs(model):
 if __name__ == "__main__":
     OUTPUT.mkdir(exist_ok=True)
     source = build()
-    source.save(OUTPUT / "source.h5")
     for precision in ("float32", "float16", "int8"):
         tflite(source, precision)
     tf2onnx.convert.from_keras(source, output_path=str(OUTPUT / "model.onnx"))

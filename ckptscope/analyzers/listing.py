@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from ckptscope.errors import AccessError, CkptscopeError, UsageError
 from ckptscope.findings import codes
 from ckptscope.formats.dtypes import Shape
+from ckptscope.keras.vocabularies import vocabularies
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Analysis
@@ -40,12 +41,19 @@ class TensorRow(NamedTuple):
     sha256: str | None
 
 
+class Vocabulary(NamedTuple):
+    name: str
+    dtype: str
+    size: int
+
+
 @dataclass(frozen=True)
 class Listing:
     summary: str
     tensors: tuple[TensorRow, ...]
     total_tensors: int  # before the pattern and the roles
     hashed: bool
+    vocabularies: tuple[Vocabulary, ...] = ()  # of Keras's lookup layers; `show` and `export` take their names too
 
 
 def natural(name: str) -> list[Any]:
@@ -97,7 +105,9 @@ def list_tensors(
     if unreadable:
         message = f"{wording.counted(len(unreadable), 'tensor')} cannot be read. {next(iter(unreadable.values()))}"
         findings.append(codes.UNREADABLE_TENSOR.saying(message, unreadable, wording.command("verify", artifact.path)))
-    listing = Listing(_summary(artifact, rows, pattern), rows, len(artifact.tensors), sha256)
+    words = vocabularies(artifact) if not wanted or "state" in wanted else []
+    listed = tuple(Vocabulary(t.name, t.dtype, t.elements) for t in (matching(words, pattern) if pattern else words))
+    listing = Listing(_summary(artifact, rows, pattern), rows, len(artifact.tensors), sha256, listed)
     return Analysis(listing, tuple(findings))
 
 

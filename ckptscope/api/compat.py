@@ -24,6 +24,7 @@ def compat(
     *,
     target_tf: str | None = None,
     target_keras: str | None = None,
+    target: str | None = None,
     source_tf: str | None = None,
     gpu: bool = False,
     v1_loader: bool = False,
@@ -38,24 +39,33 @@ def compat(
     `"v1.13.0-rc1"` or `"installed"`; `source_tf` states the writer. The target is a fresh process without a GPU,
     unless `gpu` is set; `v1_loader` says that it loads a SavedModel into a Session even under TensorFlow 2.
 
+    `target` is `"tflite"` or `"tfjs"`, and asks instead what that converter will refuse.
+
     `live` also tries the load in the TensorFlow of `python`, which is the target if none is named. That runs the
     model's code.
     """
-    target = Target.parse(target_tf, target_keras, gpu=gpu, v1_loader=v1_loader)
+    if target is not None:
+        from ckptscope.analyzers.compat.converting import check_conversion
+
+        if path is None or any((target_tf, target_keras, source_tf, gpu, v1_loader, live)):
+            raise UsageError("", "--target needs the PATH of one model, and no option that is about a release")
+        artifact = open(path)
+        return make_report("compat", artifact.path, check_conversion(artifact, target), artifact)
+    consumer = Target.parse(target_tf, target_keras, gpu=gpu, v1_loader=v1_loader)
     source = parse_release(source_tf, "TensorFlow")
     if path is None:
         from ckptscope.analyzers.compat.folder import check_folder
 
         if live:
             raise UsageError("", "--live runs a model's code, so it needs the PATH of one model")
-        return make_report("compat", os.curdir, check_folder(os.curdir, target, source, progress))
+        return make_report("compat", os.curdir, check_folder(os.curdir, consumer, source, progress))
     artifact = open(path)
     if live:
         from ckptscope.live.loading import try_load
 
-        analysis = _with_trial(artifact, target, source, try_load(artifact, python=python, timeout=timeout))
+        analysis = _with_trial(artifact, consumer, source, try_load(artifact, python=python, timeout=timeout))
     else:
-        analysis = check_compatibility(artifact, target, source)
+        analysis = check_compatibility(artifact, consumer, source)
     return make_report("compat", artifact.path, analysis, artifact)
 
 

@@ -14,6 +14,7 @@ from ckptscope.errors import UsageError
 from ckptscope.live import DEFAULT_TIMEOUT
 from ckptscope.model.progress import Progress, silent
 from ckptscope.weights.gap import Tolerance
+from ckptscope.weights.matching import is_ported
 
 
 def diff(
@@ -34,6 +35,7 @@ def diff(
 
     `scope` narrows it to layers or name scopes. `structure_only` reads no trained value.
     Floats count as equal where `|a - b| <= atol + rtol * |b|`.
+    Against a port (TFLite, ONNX, TF.js, safetensors, npz), the weights are paired by value, in `result.pairs`.
 
     `live` runs both models, and so their code, in the TensorFlow of `python`, and finds the first node that diverges.
     `inputs` is an .npz file; without one the input is made up. With `structure_only`, both run on the weights of `a`.
@@ -44,6 +46,16 @@ def diff(
         raise UsageError("", "--inputs needs --live, which runs the models' code")
     first, second = open(a), open(b)
     scopes = Scope([scope] if isinstance(scope, str) else scope)
+    if is_ported(first, second):
+        from ckptscope.analyzers.diff.port import compare_port
+
+        source, port = (first, second) if second.format.is_port else (second, first)
+        if live or structure_only:
+            raise UsageError(
+                port.path, "is a port, which is paired by its values; leave out --live and --structure-only"
+            )
+        analysis = compare_port(source, port, scopes, Tolerance(rtol, atol), progress)
+        return make_report("diff", first.path, analysis, first, second)
     found = compare(first, second, scopes, Tolerance(rtol, atol), structure_only, progress)
     run = None
     if live:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ckptscope.analyzers.show.values import Shown, show_tensor
 from ckptscope.api.open import PathLike, open
 from ckptscope.api.result import Report, make_report
+from ckptscope.keras.vocabularies import with_vocabularies
 
 
 def show(
@@ -16,4 +17,5 @@ def show(
     `ckptscope.open(path).find_tensor(name).read()`.
     """
     artifact = open(path)
-    return make_report("show", artifact.path, show_tensor(artifact, name, slice, bins, all_values), artifact)
+    holder = artifact if name in artifact.tensors else with_vocabularies(artifact)
+    return make_report("show", artifact.path, show_tensor(holder, name, slice, bins, all_values), artifact)

@@ -14,6 +14,7 @@ from ckptscope.cli.reporting import PATH, reporting
 @click.argument("path", type=PATH, required=False)
 @click.option("--target-tf", metavar="X.Y", help="The TensorFlow release that is to use it, or 'installed'.")
 @click.option("--target-keras", metavar="X.Y", help="The Keras release that is to load it, or 'installed'.")
+@click.option("--target", metavar="FORMAT", help="tflite or tfjs: say what that converter will refuse.")
 @click.option("--source-tf", metavar="X.Y", help="The release that wrote it, where the file does not say.")
 @click.option("--gpu", is_flag=True, help="The target has a GPU.")
 @click.option("--v1-loader", is_flag=True, help="The target loads a SavedModel into a Session, even in 2.x.")

@@ -9,6 +9,7 @@ from ckptscope.cli.progress import progress_bar
 from ckptscope.cli.reporting import OUTPUT, PATH, ROLE, reporting
 
 _CAST = click.Choice(["float16", "bfloat16", "float32", "float64"], case_sensitive=False)
+_LAYOUT = click.Choice(["torch"], case_sensitive=False)
 _FORMAT = click.Choice(["npz", "safetensors"], case_sensitive=False)
 
 
@@ -20,6 +21,7 @@ _FORMAT = click.Choice(["npz", "safetensors"], case_sensitive=False)
 @click.option("--role", type=ROLE, multiple=True, help="Only tensors of this role.")
 @click.option("--cast", type=_CAST, help="Store float tensors in this dtype.")
 @click.option("--readable-names", is_flag=True, help="Use the names that ls prints, not the stored keys.")
+@click.option("--layout", type=_LAYOUT, help="Write the weights as the matching torch.nn modules load them.")
 @click.option("--format", type=_FORMAT, help="The format, where FILE's extension does not tell.")
 @click.option("--force", is_flag=True, help="Replace FILE if it exists.")
 @reporting

@@ -12,6 +12,7 @@ from ckptscope.findings.restore import *
 from ckptscope.findings.hazards import *
 from ckptscope.findings.diagnosis import *
 from ckptscope.findings.diff import *
+from ckptscope.findings.ports import *
 from ckptscope.findings.graph import *
 from ckptscope.findings.rewrite import *
 from ckptscope.findings.convert import *

@@ -40,3 +40,20 @@ NEWER_READER_NEEDED = Code(
     "safetensors 0.6 and older refuse the whole file for its complex64 tensors: {labels:list}.",
     fix="Read it with safetensors 0.8 or later, or write .npz.",
 )
+NO_TORCH_MODULE = Code(
+    "no-torch-module", "warning", "No `torch.nn` module computes the same from a layer's weights",
+    "There is no matching module for {subjects:list}: {reason}.",
+)
+FLATTEN_REORDERED = Code(
+    "flatten-reordered", "note", "Weights after a Flatten were reordered for channels first",
+    "The inputs of {subjects:list} are in PyTorch's order, so {flatten} is a plain torch.nn.Flatten, with no permute.",
+)
+FLATTEN_ORDER = Code(
+    "flatten-order", "warning", "Weights after a Flatten still expect the channels last",
+    "The channels stay last for {what} and PyTorch's convolutions put them first.",
+    "Move the channels last before flattening: x.movedim(1, -1).flatten(1).",
+)
+TORCH_EPSILON = Code(
+    "torch-epsilon", "note", "A normalization layer needs another `eps` than PyTorch's default",
+    "Build {subjects:list} with {epsilon}.",
+)

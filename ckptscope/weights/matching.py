@@ -136,3 +136,15 @@ def pair_tensors(a: WeightSet, b: WeightSet) -> tuple[Pairing[Tensor], list[Pair
     _match_endings(pairing)
     by_order += _match_order(pairing) + pairing.match(_kind)
     return pairing, [(x, y) for x, y in by_order if x.label != y.label]
+
+
+def is_ported(a: Artifact, b: Artifact) -> bool:
+    """Whether names cannot pair them. They can between two files of one format, unless one was converted."""
+    if a.format != b.format or not a.format.is_port:
+        return a.format.is_port or b.format.is_port
+    alike = sum(
+        name in b.tensors and bool(tensor.quantization) == bool(b.tensors[name].quantization)
+        for name, tensor in a.tensors.items()
+    )
+    encodings = ({(t.dtype, bool(t.quantization)) for t in side.tensors.values() if t.uses} for side in (a, b))
+    return 2 * alike < min(len(a.tensors), len(b.tensors)) or next(encodings) != next(encodings)

@@ -31,6 +31,8 @@ class Consumer:
     keras: str | None
     gpu: bool
     v1_loader: bool
+    converter: str | None = None
+    """`tflite` or `tfjs`, where the question is whether that converter takes it."""
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ Scalar = str | int | float | bool | None
 Value = Scalar | tuple[Scalar, ...]
 # A consequence follows from a cause elsewhere. `values` are numbers that training or chance gave.
 ChangeKind = Literal["cause", "consequence", "rename", "values"]
+PortVerdict = Literal["faithful", "omitted", "unknown", "lost", "stale", "permuted", "ruined"]
 Area = Literal["graph", "signature", "collection", "asset", "config", "training", "tensor"]
 
 
@@ -53,12 +54,28 @@ class TensorChange(NamedTuple):
     name_b: str | None
     label: str
     role: TensorRole
-    change: Literal["only_a", "only_b", "shape", "dtype", "name", "values"]  # the first that applies
+    # The first that applies. Against a port, it is one of the last four.
+    change: Literal["only_a", "only_b", "shape", "dtype", "name", "values", "lost", "stale", "permuted", "ruined"]
     dtype_a: str | None
     dtype_b: str | None
     shape_a: Shape | None
     shape_b: Shape | None
     values: Gap | None = None
+    detail: str | None = None  # against a port
+
+
+class PortPair(NamedTuple):
+    """A weight of the source, and where its port has it."""
+
+    name: str
+    name_b: str | None  # the first of `port_tensors`
+    label: str
+    port_tensors: tuple[str, ...]
+    transform: str
+    error: float | None  # the largest difference, once the transform is applied
+    step: float | None  # the largest of the port's quantization
+    verdict: PortVerdict
+    doubt: str | None  # what could not be settled
 
 
 class Noise(NamedTuple):
@@ -124,3 +141,4 @@ class Difference:
     paired_by_order: dict[str, str]  # tensors that were paired by their place and shape, not by a name
     noise: tuple[Noise, ...]
     live: LiveRun | None = None
+    pairs: tuple[PortPair, ...] = ()  # where one side is a port. That side is then B, and its source is A.

@@ -9,16 +9,20 @@ from collections.abc import Iterable, Iterator
 from ckptscope.analyzers.verify.result import SuspiciousTensor
 from ckptscope.findings import codes
 from ckptscope.findings.code import named
+from ckptscope.formats.dtypes import is_float
 from ckptscope.model import wording
 from ckptscope.model.finding import Finding
 from ckptscope.model.tensor import Tensor
 from ckptscope.weights.extremes import Extremes
+from ckptscope.weights.quantizing import flushed_share
 from ckptscope.weights.relevance import is_divergence, must_be_finite
 
 # Trained weights stay far below this, and a flip of an exponent's highest bits lands far above.
 ABSURD_WEIGHT = 1e12
 ABSURD_STATE = 1e30  # variances and accumulators are squares
 _SMALLEST_KERNEL = 16
+# Few kernels reach this, and only those are read a second time.
+_LEAST_OUTLIER, _SMALLEST_QUANTIZED = 8, 256
 _KERNEL = re.compile(r"kernel|embedding|(^|[/_])(weights?|w|filters?)(_\d+)?(:0)?$|/vars/0$", re.IGNORECASE)
 _STARTS_AT_ZERO = re.compile(r"lora|linear[/_]model|zero", re.IGNORECASE)
 _SQUARES = re.compile(r"(/Adam_1|/v|/vhat|[/_]velocity|/RMSProp|/Adagrad|/rms|/accumulator|/adam_v)(:0)?$")
@@ -29,6 +33,7 @@ PROBLEMS = (
     codes.ABSURD_MAGNITUDE,
     codes.ALL_ZERO_KERNEL,
     codes.ZERO_RUN,
+    codes.QUANTIZES_TO_ZERO,
 )
 
 
@@ -55,6 +60,10 @@ def _problems(tensor: Tensor, extremes: Extremes, is_constant: bool) -> Iterator
         is_learned = role == "weight" and tensor.elements > 1 and (not is_constant or _KERNEL.search(tensor.name))
         if is_learned or (role != "weight" and must_be_finite(tensor) and magnitude > ABSURD_STATE):
             yield codes.ABSURD_MAGNITUDE, f"reaches {magnitude:.3g}"
+    elif magnitude > _LEAST_OUTLIER and role == "weight" and len(tensor.shape) > 1:
+        is_kernel = tensor.elements >= _SMALLEST_QUANTIZED and (not is_constant or bool(_KERNEL.search(tensor.name)))
+        if is_kernel and is_float(tensor.dtype) and (share := flushed_share(tensor, magnitude)):
+            yield codes.QUANTIZES_TO_ZERO, f"beside {magnitude:.3g}, {share:.2%} of its values would become 0"
 
 
 def suspect(tensor: Tensor, problem: str, detail: str) -> SuspiciousTensor:

@@ -28,6 +28,7 @@ _VARIABLES = (
     (r"normalization", {3: "accum_mean accum_variance count"}),
     (r"(reversible_)?embedding", {1: "embeddings"}),
     (r"(einsum_|\w+_)?dense|(depthwise_)?conv\dd(_transpose)?", {1: "kernel", 2: "kernel bias"}),
+    (r"separable_conv\dd", {2: "depthwise_kernel pointwise_kernel", 3: "depthwise_kernel pointwise_kernel bias"}),
     (r"cell", {2: "kernel recurrent_kernel", 3: "kernel recurrent_kernel bias"}),
 )
 

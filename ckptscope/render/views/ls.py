@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from ckptscope.analyzers.listing import Listing, TensorRow
-from ckptscope.model.wording import shape_text, size
+from ckptscope.model.wording import counted, shape_text, size
 from ckptscope.render.cells import size_cell
 from ckptscope.render.page import Page
 
@@ -19,3 +19,6 @@ def draw(page: Page, result: Listing) -> None:
     page.title = "Tensors"
     tensors = sorted(result.tensors, key=lambda row: -row.bytes) if page.related else result.tensors
     page.table(headers, tensors, cells, align="<<<<>", most=30, rest=lambda rows: size(sum(r.bytes for r in rows)))
+    if result.vocabularies:
+        page.heading("Vocabularies, which show and export take by these names")
+        page.table([], result.vocabularies, lambda row: [row.name, row.dtype, counted(row.size, "entry", "entries")])

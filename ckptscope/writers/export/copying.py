@@ -25,9 +25,9 @@ class Copier:
     _done: int = 0
     _total: int = 0
 
-    def write(self, container: Container, path: str) -> None:
+    def write(self, container: Container, path: str, framework: str) -> None:
         self._total = 2 * sum(entry.nbytes for entry in self.entries)
-        container.write(path, list(self.entries), self._source)
+        container.write(path, list(self.entries), self._source, framework)
 
     def check(self, container: Container, path: str, output: str) -> None:
         """Raises unless the file has the planned keys, dtypes and shapes, and the bytes that went into it."""

@@ -14,6 +14,7 @@ from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Analysis, Finding
 from ckptscope.model.progress import Progress
 from ckptscope.model.role import TensorRole
+from ckptscope.model.tensor import Tensor
 from ckptscope.storage.output import Output, names_folder
 from ckptscope.storage.paths import STANDARD_STREAM
 from ckptscope.writers.destination import input_paths, require_truthful_name
@@ -21,6 +22,7 @@ from ckptscope.writers.export.copying import Copier
 from ckptscope.writers.export.plan import (
     CASTS,
     CONTAINERS,
+    LAYOUTS,
     Format,
     LeftOut,
     Plan,
@@ -67,6 +69,7 @@ def _again(artifact: Artifact, output: str, request: Request, force: bool) -> st
     words = [f"--{option}={value}" for option in ("include", "exclude") for value in getattr(request, option)]
     words += [f"--role={role}" for role in request.roles]
     words += ["--readable-names"] if request.readable_names else []
+    words += [f"--layout={request.layout}"] if request.layout else []
     words += [] if output.lower().endswith("." + request.format) else [f"--format={request.format}"]
     words += ["--force"] if force else []
     words += ["--cast", request.cast] if request.cast else []
@@ -91,8 +94,8 @@ def _left_out(plan: Plan) -> Iterator[Finding]:
         yield codes.BOOKKEEPING_LEFT_OUT([row.name for row in spare], reasons=described(spare))
 
 
-def _lacking_statistics(artifact: Artifact, output: str, request: Request, plan: Plan) -> Iterator[Finding]:
-    if omitted := omitted_statistics(artifact, list(plan.entries.values())):
+def _lacking_statistics(artifact: Artifact, output: str, request: Request, chosen: list[Tensor]) -> Iterator[Finding]:
+    if omitted := omitted_statistics(artifact, chosen):
         fix: str = "Widen --include or --exclude to take them."
         if request.roles and "state" not in request.roles:
             fix = _again(artifact, output, replace(request, roles=[*request.roles, "state"]), force=True)
@@ -103,7 +106,8 @@ def _load_call(output: str, request: Request, rows: tuple[Exported, ...]) -> str
     if request.format == "npz":
         return f"numpy.load({output!r})"
     # numpy has no narrow floats of its own.
-    framework = "torch" if any(row.dtype.startswith(("bfloat", "float8")) for row in rows) else "numpy"
+    is_narrow = any(row.dtype.startswith(("bfloat", "float8")) for row in rows)
+    framework = "torch" if is_narrow or request.layout else "numpy"
     return f"safetensors.{framework}.load_file({output!r})"
 
 
@@ -118,12 +122,27 @@ def _changes(plan: Plan, rows: tuple[Exported, ...], request: Request, copier: C
     yield from copier.caster.underflow(str(request.cast))
 
 
+def _laid_out(artifact: Artifact, chosen: list[Tensor], request: Request) -> tuple[list[Tensor], list[Finding]]:
+    if not request.layout:
+        return chosen, []
+    from ckptscope.writers.export.torch_layout import in_torch_layout
+
+    if artifact.format.is_port and not any(tensor.name.endswith("kernel") for tensor in chosen):
+        raise UsageError(artifact.path, "does not have TensorFlow's names and layouts, which --layout starts from")
+    tensors, findings = in_torch_layout(artifact, chosen)
+    if not tensors:
+        raise UsageError(artifact.path, "--layout writes weights and moving statistics, and the filters leave none")
+    return tensors, findings
+
+
 def _write(artifact: Artifact, output: str, request: Request, force: bool, progress: Progress) -> Analysis[Export]:
     require_truthful_name(output, request.format, f"a .{request.format} file")
     target = Output(output, input_paths(artifact), force)
     output = target.path
     require_sound(artifact)
-    plan = make_plan(choose(artifact, request), request)
+    chosen = choose(artifact, request)
+    tensors, about_layout = _laid_out(artifact, chosen, request)
+    plan = make_plan(tensors, request)
     if not plan.entries:
         finding = codes.NOTHING_TO_EXPORT(
             [row.name for row in plan.left_out], labels=[f"{r.label} ({r.reason})" for r in plan.left_out]
@@ -131,7 +150,7 @@ def _write(artifact: Artifact, output: str, request: Request, force: bool, progr
         raise _Refusal(f".{request.format} can hold none of the tensors", finding)
     copier, container = Copier(plan.entries, progress), CONTAINERS[request.format]
     with target.staged() as draft:
-        copier.write(container, str(draft))
+        copier.write(container, str(draft), "pt" if request.layout else "tf")
         if copier.caster.overflowed:
             raise _overflow(artifact, output, request, copier)
         copier.check(container, str(draft), output)
@@ -147,7 +166,8 @@ def _write(artifact: Artifact, output: str, request: Request, force: bool, progr
         Export(summary, request.format, output, size, rows, tuple(plan.left_out), load),
         (
             *_left_out(plan),
-            *_lacking_statistics(artifact, output, request, plan),
+            *_lacking_statistics(artifact, output, request, chosen),
+            *about_layout,
             *_changes(plan, rows, request, copier),
         ),
         unchecked_values(artifact),
@@ -157,6 +177,8 @@ def _write(artifact: Artifact, output: str, request: Request, force: bool, progr
 def export_tensors(
     artifact: Artifact, output: str, request: Request, force: bool, progress: Progress
 ) -> Analysis[Export]:
+    if request.layout not in (None, *LAYOUTS):
+        raise UsageError("", f"there is no layout {request.layout}; the layouts are {', '.join(LAYOUTS)}")
     if request.cast is not None and request.cast not in CASTS:
         raise UsageError("", f"cannot cast to {request.cast}; the dtypes are {', '.join(CASTS)}")
     if request.cast is not None and request.cast not in CONTAINERS[request.format].DTYPES:

@@ -44,7 +44,7 @@ def _decode_header(header: bytes) -> tuple[str, tuple[int, ...], int]:
     return f"S{dtype.itemsize}" if dtype.kind == "S" else dtype.name, shape, math.prod(shape) * dtype.itemsize
 
 
-def write(path: str, entries: Sequence[Entry], source: Source) -> None:
+def write(path: str, entries: Sequence[Entry], source: Source, framework: str = "tf") -> None:
     with zipfile.ZipFile(path, "w") as archive:
         for entry in entries:
             info = zipfile.ZipInfo(entry.key + _SUFFIX)

@@ -22,6 +22,7 @@ from ckptscope.writers.export.entry import Container, Entry
 
 Format = Literal["npz", "safetensors"]
 CONTAINERS: dict[Format, Container] = {"npz": npz, "safetensors": safetensors}
+LAYOUTS = ("torch",)
 CASTS = ("float16", "bfloat16", "float32", "float64")
 MAX_KEY_BYTES = 65_000  # a zip member's name has a 16-bit length
 MAX_PADDED_STRING_BYTES = 1 << 30
@@ -37,6 +38,7 @@ class Request:
     roles: Sequence[str] = ()
     cast: str | None = None
     readable_names: bool = False
+    layout: str | None = None
 
 
 class LeftOut(NamedTuple):
@@ -147,8 +149,13 @@ def make_plan(tensors: list[Tensor], request: Request) -> Plan:
     plan, container = Plan(), CONTAINERS[request.format]
     # A readable name that two tensors share, or that is another's stored name, gives way to the stored one.
     uses = Counter(name for tensor in tensors for name in {tensor.label, tensor.name})
+    keys: set[str] = set()
     for tensor in tensors:
-        key = name = tensor.label if request.readable_names and uses[tensor.label] == 1 else tensor.name
+        is_labelled = request.layout or (request.readable_names and uses[tensor.label] == 1)
+        key = name = tensor.label if is_labelled else tensor.name
+        if request.layout and key in keys:
+            raise UsageError("", f"two layers would both be written as {key}; leave one out with --exclude")
+        keys.add(key)
         if not container.is_usable(name) or name.encode(errors="replace").decode() != name:
             key = _percent_escaped(name)
         entry = "its escaped name is another tensor's" if key != name and key in uses else _entry(key, tensor, request)

@@ -8,17 +8,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ckptscope.errors import LimitError
 from ckptscope.formats import limits
-from ckptscope.formats.dtypes import item_size
+from ckptscope.formats.dtypes import SAFETENSORS_CODES, item_size
 from ckptscope.storage.files import File
 from ckptscope.writers.export.entry import Entry, Source
 
-_CODES = {
-    "bool": "BOOL", "int8": "I8", "int16": "I16", "int32": "I32", "int64": "I64",
-    "uint8": "U8", "uint16": "U16", "uint32": "U32", "uint64": "U64",
-    "float16": "F16", "bfloat16": "BF16", "float32": "F32", "float64": "F64", "complex64": "C64",
-    "float8_e4m3fn": "F8_E4M3", "float8_e5m2": "F8_E5M2",
-}  # fmt: skip
-DTYPES = frozenset(_CODES)
+DTYPES = frozenset(SAFETENSORS_CODES)
 MAX_RANK = limits.MAX_RANK
 MAX_HEADER_BYTES = 100_000_000  # the library's own limit
 _METADATA = "__metadata__"
@@ -29,14 +23,18 @@ def is_usable(key: str) -> bool:
     return key != _METADATA
 
 
-def write(path: str, entries: Sequence[Entry], source: Source) -> None:
+def write(path: str, entries: Sequence[Entry], source: Source, framework: str = "tf") -> None:
     # The widest values go first, which aligns every tensor for a reader that maps the file.
     ordered = sorted(entries, key=lambda entry: -item_size(entry.dtype))
-    header: dict[str, object] = {_METADATA: {"format": "tf"}}
+    header: dict[str, object] = {_METADATA: {"format": framework}}
     end = 0
     for entry in ordered:
         start, end = end, end + entry.nbytes
-        header[entry.key] = {"dtype": _CODES[entry.dtype], "shape": entry.shape, "data_offsets": [start, end]}
+        header[entry.key] = {
+            "dtype": SAFETENSORS_CODES[entry.dtype],
+            "shape": entry.shape,
+            "data_offsets": [start, end],
+        }
     encoded = json.dumps(header, ensure_ascii=False, separators=(",", ":")).encode()
     encoded += b" " * (-len(encoded) % _LENGTH_BYTES)
     if len(encoded) > MAX_HEADER_BYTES:
@@ -48,7 +46,7 @@ def write(path: str, entries: Sequence[Entry], source: Source) -> None:
 
 
 def read(path: str) -> Iterator[tuple[Entry, Iterable[bytes]]]:
-    file, dtypes = File(path, os.path.getsize(path)), {code: dtype for dtype, code in _CODES.items()}
+    file, dtypes = File(path, os.path.getsize(path)), {code: dtype for dtype, code in SAFETENSORS_CODES.items()}
     length = int.from_bytes(file.read(0, _LENGTH_BYTES), "little")
     for key, stored in json.loads(file.read(_LENGTH_BYTES, length)).items():
         if key != _METADATA:
