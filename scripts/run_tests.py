@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Builds an environment with TensorFlow, MinIO and Chromium, and runs the tests. Other arguments go to pytest."""
+"""Builds an environment with TensorFlow, MinIO and two browsers, and runs the tests. Other arguments go to pytest."""
 
 import argparse
 import os
@@ -29,13 +29,14 @@ def install_minio(folder):
         )
 
 
-def install_chromium():
+def install_browsers():
     """From Debian's packages, where that needs no password."""
-    if shutil.which("chromium") or not shutil.which("apt-get"):
+    missing = [name for name in ("chromium", "firefox-esr") if not shutil.which(name)]
+    if not missing or not shutil.which("apt-get"):
         return
     as_root = [] if os.geteuid() == 0 else ["sudo", "-n"]
     if not as_root or shutil.which("sudo"):
-        for arguments in (["update"], ["install", "-y", "--no-install-recommends", "chromium"]):
+        for arguments in (["update"], ["install", "-y", "--no-install-recommends", *missing]):
             subprocess.run([*as_root, "apt-get", "-qq", *arguments], stdout=subprocess.DEVNULL)
 
 
@@ -49,7 +50,7 @@ def main():
     python = str(environment / BIN / "python")
     install_packages(python)
     install_minio(environment / "minio")
-    install_chromium()
+    install_browsers()
     path = os.pathsep.join([str(environment / BIN), str(environment / "minio" / "bin"), os.environ["PATH"]])
     pytest = [python, "-m", "pytest", "-q", "-rs", "-n", "auto", "--maxprocesses", "4", "--dist", "loadfile"]
     return subprocess.run([*pytest, *pytest_arguments], cwd=ROOT, env={**os.environ, "PATH": path}).returncode

@@ -26,7 +26,8 @@ def _lines(path: str) -> list[str]:
     return [line[1:-1] if line[:1] in "'\"" and line[1:].endswith(line[:1]) else line for line in lines]
 
 
-def _expanded(rules: Iterable[str]) -> Iterator[str]:
+def expanded_rules(rules: Iterable[str]) -> Iterator[str]:
+    """With each file of rules replaced by its lines."""
     for rule in rules:
         is_list = rule == paths.STANDARD_STREAM or os.path.isfile(paths.from_user(rule))
         yield from filter(None, map(str.strip, _lines(rule) if is_list else [rule]))
@@ -59,7 +60,7 @@ class Ignoring(NamedTuple):
 
 def split_ignored(findings: Iterable[Finding], given: Iterable[str], shown_names: Mapping[str, str]) -> Ignoring:
     """A finding stands while one of its subjects does. `shown_names` are what the tables call the subjects."""
-    listed = list(dict.fromkeys(_expanded(given)))
+    listed = list(dict.fromkeys(expanded_rules(given)))
     rules, codes, used = _Rules(listed), {rule.lower() for rule in listed}, set()
 
     @cache

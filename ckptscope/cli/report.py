@@ -18,10 +18,10 @@ from ckptscope.cli.reporting import OUTPUT, PATH, reporting
 @click.option("--title", metavar="TEXT", help="The page's heading.  [default: the path]")
 @click.option("--force", is_flag=True, help="Replace the page if it exists.")
 @reporting
-def command(path: str, output: str, **options: Any) -> ckptscope.Report[Any]:
+def command(path: str, output: str, ignore: tuple[str, ...], **options: Any) -> ckptscope.Report[Any]:
     """Show me: one HTML page that works offline.
 
     PATH is an artifact, a training folder, or the saved output of any command with --json.
     """
     with progress_bar("reading") as progress:
-        return ckptscope.report(path, output, progress=progress, **options)
+        return ckptscope.report(path, output, ignore=ignore, progress=progress, **options)

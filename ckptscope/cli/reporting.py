@@ -48,9 +48,9 @@ _OPTIONS = (
 def reporting(function: Callable[..., Report[Any]]) -> Callable[..., int]:
     """For a command that returns a Report: adds the shared options, prints it, and gives the exit status.
 
-    Put it nearest the function. A function with a parameter `everything` is told about `--all`.
+    Put it nearest the function. A function with a parameter `everything` is told about `--all`, one with `outline`
+    whether JSON will hold the model's outline, and one with `ignore` applies those rules itself.
     """
-    wants_everything = "everything" in function.__annotations__
 
     @functools.wraps(function)
     def run(
@@ -59,8 +59,10 @@ def reporting(function: Callable[..., Report[Any]]) -> Callable[..., int]:
         is_stdout_taken = _is_stdout_taken(as_json)
         if junit:
             _junit_output(junit)
-        report = function(**given, everything=everything) if wants_everything else function(**given)
-        if ignore:
+        shared = {"everything": everything, "outline": as_json, "ignore": ignore}
+        wanted = {name: value for name, value in shared.items() if name in function.__annotations__}
+        report = function(**given, **wanted)
+        if ignore and "ignore" not in wanted:
             report = report.ignoring(*ignore)
         if junit:
             from ckptscope.render.junit import junit as as_junit

@@ -11,12 +11,14 @@ from ckptscope.analyzers.audit.combined import audit_artifact
 from ckptscope.analyzers.audit.single_artifact import VALUES_UNREAD
 from ckptscope.analyzers.compat.target import Target
 from ckptscope.analyzers.compat.verdicts import check_compatibility
+from ckptscope.analyzers.graph.outline import measure_model
 from ckptscope.analyzers.history.folder import TrainingFolder, find_training
 from ckptscope.analyzers.history.survey import tell_history
 from ckptscope.analyzers.info.describe import describe
 from ckptscope.analyzers.listing import list_tensors
 from ckptscope.analyzers.sizes.survey import measure
 from ckptscope.analyzers.verify import verify_artifact, verify_location
+from ckptscope.analyzers.verify.given_path import verify_path
 from ckptscope.errors import AccessError, CkptscopeError, DamagedError, PathError, UsageError
 from ckptscope.findings import codes
 from ckptscope.model.artifact import Artifact
@@ -30,6 +32,7 @@ from ckptscope.storage.files import stat
 
 @dataclass
 class OverviewSubject:
+    given: str  # the path as the user wrote it
     location: Location | None  # None in a folder of logs alone
     training: TrainingFolder | None
     baseline: Location | None
@@ -66,7 +69,7 @@ def _from_training(path: str, error: PathError) -> OverviewSubject:
     if training is None or len(training.series) > 1 or not (training.series or training.runs):
         raise error
     saves = next(iter(training.series.values()), [])
-    return OverviewSubject(saves[-1] if saves else None, training, None)
+    return OverviewSubject(saves[-1].path if saves else path, saves[-1] if saves else None, training, None)
 
 
 def find_subject(path: str, baseline: str | None) -> OverviewSubject:
@@ -79,7 +82,7 @@ def find_subject(path: str, baseline: str | None) -> OverviewSubject:
         held = location.format
         is_in_run = held.is_checkpoint or held.is_log or (_is_folder(path) and not held.is_folder)
         training = find_training(path) if is_in_run else None
-        subject = OverviewSubject(None if held.is_log else location, training, None)
+        subject = OverviewSubject(path, None if held.is_log else location, training, None)
     if baseline is not None and subject.location is None:
         raise UsageError(path, "holds no checkpoint or model to compare with the baseline")
     subject.baseline = None if baseline is None else locate(baseline)
@@ -91,6 +94,15 @@ def _audit(artifact: Artifact, quick: bool) -> Analysis[Any]:
     return replace(analysis, unchecked=tuple(gap for gap in analysis.unchecked if quick or gap != VALUES_UNREAD))
 
 
+def _verify(artifact: Artifact, subject: OverviewSubject, progress: Progress) -> Analysis[Any]:
+    """In a training folder, it goes on to the newest good checkpoint."""
+    if artifact.format.is_checkpoint and _is_folder(subject.given):
+        analysis = verify_path(subject.given, every=False, threads=None, progress=progress)[1]
+        # The history tells of the older checkpoints.
+        return replace(analysis, findings=tuple(f for f in analysis.findings if f.code != codes.BAD_CHECKPOINT))
+    return verify_artifact(artifact, progress=progress)
+
+
 def _about(
     artifact: Artifact, subject: OverviewSubject, target: Target, quick: bool, progress: Progress
 ) -> list[CommandAnswer]:
@@ -98,7 +110,7 @@ def _about(
     # What the readers found is told once: by verify, which knows its real cause, or else by info.
     jobs: dict[str, Callable[[], Analysis[Any]]] = {
         "info": lambda: Analysis(describe(artifact).result, tuple(artifact.findings) if quick else ()),
-        "verify": lambda: verify_artifact(artifact, progress=progress),
+        "verify": lambda: _verify(artifact, subject, progress),
         "sizes": lambda: measure(artifact, old),
         "compat": lambda: check_compatibility(artifact, target),
         "audit": lambda: _audit(artifact, quick),
@@ -121,6 +133,9 @@ def _about(
             raise
         except CkptscopeError as error:
             subject.unchecked.append(f"{command}: {error}")
+    if measured := measure_model(artifact):
+        # What is wrong with the graph is told by compat; the rest is advice on graph's own options.
+        analyses["graph"] = Analysis(measured.result)
     # The audit weighs the state file's problems anew.
     weighed = {f.code for f in analyses["audit"].findings if f.code in STATE_CODES} if "audit" in analyses else set()
     for command in analyses.keys() - {"audit"}:

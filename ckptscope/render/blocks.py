@@ -85,11 +85,6 @@ class Section(NamedTuple):
 Block = Gap | Paragraph | Heading | Names | Code | Fix | Table | Curves | Picture | Section
 
 
-class Remedy(NamedTuple):
-    purpose: str
-    fix: str
-
-
 class Verdict(NamedTuple):
     """The answer in a few words, for the card at the top of the HTML page."""
 
@@ -97,7 +92,7 @@ class Verdict(NamedTuple):
     headline: str = ""
     news: Literal["good", "bad", "neutral"] = "neutral"
     picture: Picture | None = None  # stands beside it, and makes it the first card
-    remedy: Remedy | None = None
+    remedy: Finding | None = None  # whose fix stands beside it
 
 
 class Document(NamedTuple):

@@ -21,10 +21,13 @@ def _spelled(cell: Cell, screen_width: int) -> str:
     return sparkline(cell.values, cell.low)
 
 
+def _title_widths(titles: list[str], body: list[list[str]]) -> list[int]:
+    return [len(title) + _GAP for title in titles] or [0] * len(body[0])
+
+
 def _fitted(titles: list[str], body: list[list[str]], screen_width: int) -> list[int]:
     room = screen_width - _GAP * len(body[0])
-    # tabulate leaves a gap beside each title.
-    floors = [len(title) + _GAP for title in titles] or [0] * len(body[0])
+    floors = _title_widths(titles, body)
     columns = zip(floors, zip(*body, strict=True), strict=True)
     widths = [max(floor, min(room, max(map(len, column)))) for floor, column in columns]
     while sum(widths) > room:
@@ -37,11 +40,9 @@ def _fitted(titles: list[str], body: list[list[str]], screen_width: int) -> list
 
 def table_lines(table: Table, screen_width: int, may_shorten: bool) -> list[str]:
     """With `may_shorten`, the widest columns are shortened to fit, and on a narrow screen some are left out."""
-    from tabulate import tabulate
-
     body = [[_spelled(cell, screen_width) for cell in row] for row in table.rows]
     titles = list(map(printable, table.headers)) if table.headers_in_text else []
-    sides = ["right" if side == ">" else "left" for side in table.align.ljust(len(body[0]))]
+    sides = list(table.align.ljust(len(body[0])))
     while may_shorten:
         widths = _fitted(titles, body, screen_width)
         if sum(widths) + _GAP * len(widths) <= screen_width or len(widths) < 3:
@@ -50,7 +51,11 @@ def table_lines(table: Table, screen_width: int, may_shorten: bool) -> list[str]
         # The first column names a row and the last ones conclude it.
         for row in (titles, sides, *body):
             del row[1:2]
-    # tabulate strips cells, so an indent hides behind a character that no escaped cell holds.
-    guarded = [[f"\0{cell[1:]}" if cell.startswith(" ") else cell for cell in row] for row in body]
-    drawn = tabulate(guarded, titles, tablefmt="plain", disable_numparse=True, colalign=sides)
-    return ["  " + line.replace("\0", " ").rstrip() for line in drawn.split("\n")]
+    columns = zip(_title_widths(titles, body), zip(*body, strict=True), strict=True)
+    widths = [max(floor, *map(len, column)) for floor, column in columns]
+
+    def line(row: list[str]) -> str:
+        cells = zip(row, widths, sides, strict=True)
+        return "".join(" " * _GAP + (text.rjust if side == ">" else text.ljust)(width) for text, width, side in cells)
+
+    return [line(row).rstrip() for row in (titles, *body) if row]

@@ -22,7 +22,11 @@ def edges_of(
     borders = [release for i, release in enumerate(releases) if not works[i] and any(works[max(i - 1, 0) : i + 2])]
     if not any(works):
         borders = [next((release for release in releases if writer and release >= writer), releases[-1])]
-    for release in borders:
+    # Each range of "unknown" gets its reason too.
+    for answer, run in itertools.groupby(releases, lambda release: verdict(blockers[release])):
+        if answer == "unknown" and not (doubtful := dict.fromkeys(run)).keys() & borders:
+            borders.append(next(iter(doubtful)))
+    for release in sorted(borders):
         yield Edge(use, product, str(release), tuple(b for b in blockers[release] if b.answer != "yes"))
 
 

@@ -31,8 +31,12 @@ def _card(document: Document, is_alone: bool) -> Card:
     return Card(document, AnswerCard(document.command, status, headline, summary), reason)
 
 
+def _rank(card: Card) -> tuple[bool, bool, bool]:
+    return card.answer.status != "error", not card.document.verdict.picture, card.answer.status != "warning"
+
+
 def cards_of(documents: Sequence[Document]) -> list[Card]:
     """Errors first. Among several reports, one that has neither a headline nor an error gets no card."""
     is_alone = len(documents) == 1
     cards = [card for card in (_card(one, is_alone) for one in documents) if card.answer.headline or is_alone]
-    return sorted(cards, key=lambda card: (card.answer.status != "error", not card.document.verdict.picture))
+    return sorted(cards, key=_rank)

@@ -16,7 +16,7 @@ from markupsafe import Markup
 from ckptscope.model.finding import SEVERITIES, Finding
 from ckptscope.model.fix import kind_of, stored_fix
 from ckptscope.model.wording import counted
-from ckptscope.render.blocks import Block, Gap
+from ckptscope.render.blocks import Block, Gap, Picture, Section
 from ckptscope.render.document import Reportable, document_of
 from ckptscope.render.escaping import printable
 from ckptscope.render.html.cards import cards_of
@@ -25,8 +25,9 @@ from ckptscope.render.html.result import AnswerCard
 from ckptscope.render.html.tables import table_json
 
 MAX_TEXT_CHARACTERS = 4000
-_ORDER = ("verify", "sizes", "compat", "history", "audit", "graph", "ls", "info")
-_SCRIPTS = ("common.js", "table.js", "tiling.js", "treemap.js", "chart.js", "page.js")
+_ORDER = ("sizes", "graph", "compat", "history", "audit", "verify", "ls", "info")  # after those with errors
+_SCRIPTS = ("common", "zoom", "table", "tiling", "treemap", "chart", "errors", "model", "page")
+_LAYOUT_LIBRARY = "dagre/dagre.min.js"
 _MOST_FINDINGS = 200
 
 
@@ -37,7 +38,7 @@ class Rendered(NamedTuple):
 
 
 def _asset(name: str) -> str:
-    return resources.files(__package__).joinpath("assets").joinpath(name).read_text("utf-8")
+    return resources.files(__package__).joinpath(f"assets/{name}").read_text("utf-8")
 
 
 def _shown(value: Any) -> Any:
@@ -81,7 +82,7 @@ class _Script(NamedTuple):
     hash: str  # by which the page's policy lets it run
 
 
-def _script(*names: str) -> _Script:
+def _script(names: Iterable[str]) -> _Script:
     source = "\n".join(map(_asset, names))
     return _Script(Markup(source), base64.b64encode(hashlib.sha256(source.encode()).digest()).decode())
 
@@ -89,6 +90,20 @@ def _script(*names: str) -> _Script:
 def _by_severity(findings: Iterable[Finding]) -> list[Finding]:
     distinct = dict.fromkeys(findings)
     return sorted(distinct, key=lambda one: SEVERITIES.index(one.severity) if one.severity in SEVERITIES else 1)
+
+
+def _rank(report: Reportable) -> tuple[bool, int]:
+    is_sound = all(finding.severity != "error" for finding in report.findings)
+    return is_sound, _ORDER.index(report.command) if report.command in _ORDER else 0
+
+
+def _draws_model(blocks: Iterable[Block]) -> bool:
+    return any(
+        _draws_model(block.blocks)
+        if isinstance(block, Section)
+        else isinstance(block, Picture) and block.kind == "model"
+        for block in blocks
+    )
 
 
 def _has_content(blocks: Iterable[Block]) -> bool:
@@ -107,18 +122,21 @@ def render_page(
     results = {report.command: report.result for report in reports}
     documents = [
         document_of(report, everything=True, has_pictures=True, related=results if len(results) > 1 else None)
-        for report in sorted(reports, key=lambda one: _ORDER.index(one.command) if one.command in _ORDER else -1)
+        for report in sorted(reports, key=_rank)
     ]
     cards = cards_of(documents)
     findings = _by_severity(finding for one in documents for finding in one.findings[one.told_findings :])
     gaps = dict.fromkeys([*unchecked, *(gap for one in documents for gap in one.unchecked)])
+    scripts = [_script(f"{name}.js" for name in _SCRIPTS)]
+    if any(_draws_model(one.evidence) for one in documents):
+        scripts.insert(0, _script([f"{_LAYOUT_LIBRARY}.LEGAL.txt", _LAYOUT_LIBRARY]))
     html = _template().render(
         title=title or reports[0].path,
         command=documents[0].command if len(documents) == 1 else "report",
         identity=next((one.summary for one in documents if one.command == "info" and len(documents) > 1), ""),
         version=version,
         style=Markup(_asset("page.css") + _asset("blocks.css")),
-        scripts=[_script(*_SCRIPTS)],
+        scripts=scripts,
         most_rows=most_rows,
         cards=cards,
         parts=[one for one in documents if _has_content([*one.evidence, *one.closing])],

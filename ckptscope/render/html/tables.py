@@ -35,14 +35,16 @@ def _kind(cells: Sequence[Cell], side: str) -> str:
         return "bytes"
     if any(isinstance(cell, Meter | Sparkline) for cell in cells):
         return "figure"
-    return "number" if side == ">" else "text"
+    if side == ">":
+        return "number"
+    return "ranked" if any(isinstance(cell, Number) for cell in cells) else "text"
 
 
 def table_json(table: Table, most_rows: int | None) -> dict[str, Any]:
-    """Columns that are empty throughout are left out."""
+    """A column with neither a header nor a cell is left out."""
     columns = list(zip(*table.rows[:most_rows], strict=True))
     headers, sides = table.headers or [""] * len(columns), table.align.ljust(len(columns))
-    used = [number for number, cells in enumerate(columns) if any(cells)]
+    used = [number for number, cells in enumerate(columns) if headers[number] or any(cells)]
     return {
         "columns": [(headers[number], _kind(columns[number], sides[number])) for number in used],
         "rows": list(zip(*(map(_cell, columns[number]) for number in used), strict=True)),

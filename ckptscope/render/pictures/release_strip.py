@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ckptscope.analyzers.compat.result import USE_NAMES, Compatibility
@@ -11,43 +12,31 @@ from ckptscope.render.blocks import Picture
 
 class Strip(NamedTuple):
     product: str
-    releases: list[str]
-    rows: list[tuple[str, list[str | None]]]  # a use, and its answer for each release
-    writer: str | None
+    use: str
+    answers: dict[str, str]  # by release
     target: str | None
+    writer: str | None = None
 
 
-def _tensorflow(result: Compatibility) -> Strip:
+def _tensorflow(result: Compatibility) -> Iterator[Strip]:
     # A tool that sorts the keys of JSON puts 1.10 before 1.8.
-    releases = sorted(result.releases, key=natural)
-    answers = [result.releases[release].by_use() for release in releases]
-    rows: list[tuple[str, list[str | None]]] = [
-        (label, [by_use.get(use) for by_use in answers]) for use, label in USE_NAMES.items()
-    ]
+    releases = {name: result.releases[name].by_use() for name in sorted(result.releases, key=natural)}
     producer = result.producer
     writer = producer.oldest if producer and producer.oldest == producer.newest else None
-    target = result.consumer.tensorflow if result.verdicts else None
-    return Strip("TensorFlow", releases, [row for row in rows if any(row[1])], writer, target)
+    for use, label in USE_NAMES.items():
+        if answers := {name: str(by_use[use]) for name, by_use in releases.items() if use in by_use}:
+            yield Strip("TensorFlow", label, answers, result.consumer.tensorflow, writer)
 
 
-def _keras_packages(result: Compatibility) -> list[Strip]:
-    packages: dict[str, dict[str, str | None]] = {}
+def _keras_packages(result: Compatibility) -> Iterator[Strip]:
+    packages: dict[str, dict[str, str]] = {}
     for name in sorted(result.keras_releases, key=natural):
         package, _, release = name.rpartition(" ")
         packages.setdefault(package, {})[release] = result.keras_releases[name]
-    target_package, _, target = (result.consumer.keras or "").rpartition(" ")
-    return [
-        Strip(
-            package,
-            list(answers),
-            [(USE_NAMES["keras"], list(answers.values()))],
-            None,
-            target if result.verdicts and package == (target_package or "Keras") else None,
-        )
-        for package, answers in packages.items()
-    ]
+    return (Strip(package, USE_NAMES["keras"], answers, result.consumer.keras) for package, answers in packages.items())
 
 
 def release_strips(result: Compatibility) -> Picture | None:
-    strips = [strip for strip in (_tensorflow(result), *_keras_packages(result)) if strip.rows]
-    return Picture("strips", strips) if strips else None
+    strips = [*_tensorflow(result), *_keras_packages(result)]
+    has_unknown = any("unknown" in strip.answers.values() for strip in strips)
+    return Picture("strips", {"strips": strips, "has_unknown": has_unknown}) if strips else None

@@ -1,9 +1,7 @@
 from __future__ import annotations
 
-import itertools
-
 from ckptscope.analyzers.compat.blocker import Answer, Blocker
-from ckptscope.analyzers.compat.result import USE_NAMES, ArtifactVerdicts, Compatibility, ReleaseRange
+from ckptscope.analyzers.compat.result import USE_NAMES, ArtifactVerdicts, Compatibility, Edge, ReleaseRange
 from ckptscope.analyzers.listing import natural
 from ckptscope.model.wording import listed
 from ckptscope.render.blocks import Verdict
@@ -23,11 +21,13 @@ def _verdict(result: Compatibility) -> Verdict:
         if answers == {"yes"}:
             return Verdict(topic, f"Works in {target}", "good")
         return Verdict(topic, f"Unknown for {target}", "bad")
-    answers_by_release = {name: set(result.releases[name].by_use().values()) for name in result.releases}
-    runs = itertools.groupby(sorted(result.releases, key=natural), lambda name: answers_by_release[name] == {"yes"})
-    working = [list(run) for works, run in runs if works]
-    spans = (run[0] if len(run) == 1 else f"{run[0]} – {run[-1]}" for run in working)
-    return Verdict(topic, listed(spans, 1) or "None for certain")
+    # As in the summary, a graph speaks for its tensors and before Keras.
+    spans = [span for span in result.ranges if span.product == "TensorFlow"]
+    use = next((use for use in ("graph", "keras", "read") if any(span.use == use for span in spans)), None)
+    for answer, words in (("yes", "Works in"), ("unknown", "May work in")):
+        if found := [_span(span) for span in spans if (span.use, span.answer) == (use, answer)]:
+            return Verdict(topic, f"{words} {listed(found, 1)}")
+    return Verdict(topic, "No release, as it is", "bad")
 
 
 def draw(page: Page, result: Compatibility) -> None:
@@ -42,13 +42,17 @@ def draw(page: Page, result: Compatibility) -> None:
         _draw_artifacts(page, result)
         return
     _draw_ranges(page, result)
-    if result.verdicts is None:
-        _draw_edges(page, result)
-    elif len(result.blockers) > 3:
+    if result.verdicts and len(result.blockers) > 3:
         page.gap()
-        page.table(
-            ["blocker", "blocks", "first in", "count", "example"], result.blockers, _cells, align="<<<><", most=6
-        )
+        headers = ["blocker", "blocks", "first in", "count", "example"]
+        page.table(headers, result.blockers, _cells, align="<<<><", most=6)
+    for edge in result.edges:
+        # With a target, the findings say what blocks it, and only the other releases' doubts are left to explain.
+        if doubt := _unknown_range(result, edge):
+            if not result.verdicts or (page.everything and not _holds(doubt, result.consumer.tensorflow)):
+                _draw_edge(page, f"Why {USE_NAMES[edge.use]} is unknown in {_span(doubt)}", edge)
+        elif not result.verdicts:
+            _draw_edge(page, f"What blocks {USE_NAMES[edge.use]} in {edge.release}", edge)
 
 
 def _cells(blocker: Blocker) -> list[str]:
@@ -76,12 +80,22 @@ def _draw_ranges(page: Page, result: Compatibility) -> None:
         row = [USE_NAMES[use] if is_main else f"  by {product} release"]
         row += [at_target.get(use, "") if is_main else ""] if at_target else []
         rows.append(row + [", ".join(_span(s) for s in spans if s.answer == answer) or "-" for answer in shown])
-    page.table(["", *["target"] * bool(at_target), *(f"{answer} in" for answer in shown)], rows, lambda row: row)
+    page.table(["", *(["target"] if at_target else []), *(f"{answer} in" for answer in shown)], rows, lambda row: row)
 
 
-def _draw_edges(page: Page, result: Compatibility) -> None:
-    for edge in result.edges:
-        page.heading(f"What blocks {USE_NAMES[edge.use]} in {edge.release}")
+def _holds(span: ReleaseRange, release: str | None) -> bool:
+    return release is not None and natural(span.first) <= natural(release) <= natural(span.last)
+
+
+def _unknown_range(result: Compatibility, edge: Edge) -> ReleaseRange | None:
+    doubts = (
+        span for span in result.ranges if (span.use, span.product, span.answer) == (edge.use, edge.product, "unknown")
+    )
+    return next((span for span in doubts if _holds(span, edge.release)), None)
+
+
+def _draw_edge(page: Page, title: str, edge: Edge) -> None:
+    with page.section(title):
         shown = page.top(edge.blockers, 2)
         for blocker in shown:
             page.text(blocker.sentence, indent=2, hanging=2)

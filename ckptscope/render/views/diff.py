@@ -1,10 +1,13 @@
 from __future__ import annotations
 
+import math
+
 from ckptscope.analyzers.diff.folding import change_text, gap_text, value_text
-from ckptscope.analyzers.diff.result import Difference, FoldedChange, LiveRun, TensorChange
+from ckptscope.analyzers.diff.result import Difference, FoldedChange, Gap, LiveRun, TensorChange
 from ckptscope.analyzers.diff.scope import place_of
 from ckptscope.model.wording import counted, shape_text
 from ckptscope.render.blocks import Verdict
+from ckptscope.render.cells import Number
 from ckptscope.render.page import Page
 
 
@@ -12,8 +15,12 @@ def _change_cells(change: FoldedChange) -> list[str]:
     return [change.area, change.place, change.text, f"+{change.places - 1:,} more" if change.places > 1 else ""]
 
 
+def _gap_cell(gap: Gap | None) -> str:
+    return Number(gap_text(gap), math.inf if gap.not_finite else gap.largest or 0) if gap else ""
+
+
 def _tensor_cells(tensor: TensorChange) -> list[str]:
-    return [tensor.label, tensor.role, shape_text(tensor.shape_a), gap_text(tensor.values) if tensor.values else ""]
+    return [tensor.label, tensor.role, shape_text(tensor.shape_a), _gap_cell(tensor.values)]
 
 
 def _draw_changes(page: Page, result: Difference) -> None:
@@ -23,15 +30,15 @@ def _draw_changes(page: Page, result: Difference) -> None:
         page.heading("Changes, A → B")
         page.table([], leading, _change_cells, most=10)
     if following and page.everything:
-        page.heading("Changes that follow from those")
-        page.table([], following, _change_cells)
+        with page.section("Changes that follow from those", folded=True):
+            page.table([], following, _change_cells)
     elif following:
         count, first = counted(sum(change.places for change in following), "change"), following[0]
         text = f"… and {count} as a consequence, such as {first.place}: {first.text} (--all shows them)"
         page.text(text, indent=2, hanging=2, style="dim")
     if result.graph and page.everything:
-        page.heading("Every change of a node")
-        page.table([], result.graph, lambda c: [place_of(c.function_a or c.function_b, c.node), change_text(c)])
+        with page.section("Every change of a node", folded=True):
+            page.table([], result.graph, lambda c: [place_of(c.function_a or c.function_b, c.node), change_text(c)])
 
 
 def _draw_live(page: Page, live: LiveRun) -> None:
@@ -71,15 +78,16 @@ def draw(page: Page, result: Difference) -> None:
     _draw_changes(page, result)
     if differing := [tensor for tensor in result.tensors if tensor.values]:
         page.heading("Values that differ")
-        page.table([], differing, _tensor_cells, most=4 if result.changes or result.live else 12)
+        headers, most = ["tensor", "role", "shape", "difference"], 4 if result.changes or result.live else 12
+        page.table(headers, differing, _tensor_cells, most=most, headers_in_text=False)
     if result.live:
         _draw_live(page, result.live)
     if page.everything and result.paired_by_order:
-        page.heading("Paired by order and shape")
-        page.table([], list(result.paired_by_order.items()), list)
+        with page.section("Paired by order and shape", folded=True):
+            page.table([], list(result.paired_by_order.items()), list)
     if page.everything and result.noise:
-        page.heading("Noise, which does not count")
-        page.table([], result.noise, lambda n: [n.place, f"{n.field} {value_text(n.a)} → {value_text(n.b)}", n.why])
+        with page.section(f"Set aside as noise: {len(result.noise):,}", folded=True):
+            page.table([], result.noise, lambda n: [n.place, f"{n.field} {value_text(n.a)} → {value_text(n.b)}", n.why])
     page.gap()
     by_order = f", {len(result.paired_by_order):,} of them paired by order and shape" if result.paired_by_order else ""
     nodes = f"{counted(result.nodes_compared, 'node')} and " if result.nodes_compared else ""

@@ -2,25 +2,31 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ckptscope.analyzers.graph.outline import outline_of_measure
 from ckptscope.analyzers.graph.result import Endpoint, Feed, GraphMeasure, InputsOf, Layer, OpCost, ScopeCost
 from ckptscope.analyzers.graph.summary import flops_text, settings_text, values_text
 from ckptscope.model.wording import counted, listed, percent, shape_text, size
+from ckptscope.render.cells import Number, count_cell, size_cell
 from ckptscope.render.page import Page
+from ckptscope.render.pictures.model_drawing import model_drawing
 
 
 def draw(page: Page, result: GraphMeasure) -> None:
+    page.title = "Model"
     if result.inputs_of:
         _draw_feeds(page, result.inputs_of)
     else:
+        page.picture(lambda: model_drawing(outline_of_measure(result)))
         _draw_endpoints(page, result)
         page.gap()
-        if result.layers:
-            headers = ["layer", "class", "output", "parameters", "FLOPs", "fed by"]
-            page.table(headers, result.layers, _layer_cells, align="<<<>>", most=20)
-        else:
-            _draw_costs(page, "op", result.by_op, result.flops)
-            page.gap()
-            _draw_costs(page, "scope", result.by_scope, result.flops)
+        with page.section("Costs", folded=bool(page.related), in_text=False):
+            if result.layers:
+                headers = ["layer", "class", "output", "parameters", "FLOPs", "fed by"]
+                page.table(headers, result.layers, _layer_cells, align="<<<>>", most=20)
+            else:
+                _draw_costs(page, "op", result.by_op, result.flops)
+                page.gap()
+                _draw_costs(page, "scope", result.by_scope, result.flops)
         page.gap()
         _draw_facts(page, result)
     if result.drawing:
@@ -50,8 +56,8 @@ def _draw_endpoints(page: Page, result: GraphMeasure) -> None:
 def _draw_costs(page: Page, kind: str, totals: Sequence[OpCost | ScopeCost], flops: int) -> None:
     def cells(total: OpCost | ScopeCost) -> list[str]:
         spent = flops_text(total.flops) + "+?" * bool(total.uncosted_nodes)
-        share = percent(total.flops, flops)
-        return [total[0], f"{total.nodes:,}", f"{total.parameters:,}", spent, share, size(total.activation_bytes)]
+        costs = [Number(spent, total.flops), Number(percent(total.flops, flops), total.flops)]
+        return [total[0], *map(count_cell, (total.nodes, total.parameters)), *costs, size_cell(total.activation_bytes)]
 
     page.table(
         [kind, "nodes", "parameters", "FLOPs", "share", "activations"],
@@ -65,7 +71,7 @@ def _draw_costs(page: Page, kind: str, totals: Sequence[OpCost | ScopeCost], flo
 
 def _layer_cells(layer: Layer) -> list[str]:
     parameters = f"{layer.parameters:,}"
-    flops = "?" if layer.flops is None else flops_text(layer.flops)
+    flops = "?" if layer.flops is None else Number(flops_text(layer.flops), layer.flops)
     return [layer.name, layer.class_name, shape_text(layer.output_shape), parameters, flops, ", ".join(layer.inputs)]
 
 
@@ -97,7 +103,7 @@ def _draw_facts(page: Page, result: GraphMeasure) -> None:
         facts[title] = f"{chosen}{f' (it also has {some(others)})' * bool(others)}" if chosen else ""
     for title, text in facts.items():
         if text:
-            page.text(f"{title}: {text}", hanging=2)
+            page.text(text, label=title, hanging=2)
 
 
 def _draw_feeds(page: Page, found: InputsOf) -> None:

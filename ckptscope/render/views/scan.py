@@ -42,7 +42,7 @@ def draw(page: Page, result: Scan) -> None:
             [], result.reclaimable, lambda r: [size(r.bytes), f"{r.label} ({r.items:,})", r.condition], align=">"
         )
     if page.everything:
-        _artifacts(page, "Artifacts", result.artifacts, result.checks)
+        _artifacts(page, "Every artifact", sorted(result.artifacts, key=lambda row: not row.errors), result.checks)
     else:
         _artifacts(page, "With errors", [row for row in result.artifacts if row.errors], result.checks)
 
@@ -53,7 +53,9 @@ def _size_of(rows: Sequence[Total]) -> str:
 
 def _shares(page: Page, title: str, parts: list[tuple[str, int]], whole: int) -> None:
     shown = page.top(parts, _MOST_SHARES)
-    words = [f"{name} ({size(amount) if page.everything else percent(amount, whole)})" for name, amount in shown]
+    words = [
+        f"{name} ({f'{size(amount)}, ' if page.everything else ''}{percent(amount, whole)})" for name, amount in shown
+    ]
     if rest := parts[len(shown) :]:
         words.append(f"{counted(len(rest), 'other')} ({percent(sum(amount for _, amount in rest), whole)})")
     if words:

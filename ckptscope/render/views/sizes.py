@@ -25,7 +25,9 @@ def _verdict(page: Page, result: Sizes) -> Verdict:
     if added and result.dimensions and (main := result.dimensions[0]).bytes_added / added >= 0.5:
         headline += f": {'vocabulary' if main.is_vocabulary else 'dimension'} {main.from_:,} → {main.to:,}"
     picture = before_and_after(result) if page.has_pictures else None
-    return Verdict("Size against the baseline", headline, picture=picture)
+    savings = [finding for finding in page.findings if finding.bytes and finding.fix_kind == "command"]
+    remedy = max(savings, key=lambda finding: finding.bytes or 0, default=None) if added > 0 else None
+    return Verdict("Size against the baseline", headline, picture=picture, remedy=remedy)
 
 
 def draw(page: Page, result: Sizes) -> None:
@@ -39,15 +41,18 @@ def draw(page: Page, result: Sizes) -> None:
         _draw_growth(page, result)
     elif not result.groups:
         shares = [(role.label, role.bytes + role.missing_bytes) for role in result.roles]
-        _draw_shares(page, shares, total)
-        _draw_variables(page, result.variables)
-        _draw_graph(page, result, total)
+        with page.section("By role and by variable", folded=bool(page.related), in_text=False):
+            _draw_shares(page, shares, total)
+            _draw_variables(page, result.variables)
+        with page.section("In the graph", folded=True, in_text=False):
+            _draw_graph(page, result, total)
     if result.groups:
         page.gap()
         _draw_shares(page, list(_flattened(page, result.groups, 0)), result.total_bytes)
     if page.everything:
         page.gap()
-        page.table(["file", "size"], result.files, lambda file: [file.path, size_cell(file.bytes)], align="<>")
+        with page.section("By file", folded=True, in_text=False):
+            page.table(["file", "size"], result.files, lambda file: [file.path, size_cell(file.bytes)], align="<>")
 
 
 def _draw_shares(page: Page, shares: list[tuple[str, int]], total: int) -> None:

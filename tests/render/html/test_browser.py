@@ -33,7 +33,7 @@ def growth(tmp_path_factory):
 
 @pytest.fixture
 def show(browser, tmp_path):
-    page, trouble, path = browser.new_page(viewport={"width": 1280, "height": 900}), [], tmp_path / "shown.html"
+    page, trouble, path = browser.new_page(viewport={"width": 1280, "height": 1000}), [], tmp_path / "shown.html"
     page.on("pageerror", trouble.append)
     page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
     page.on("request", lambda request: request.url != path.as_uri() and trouble.append(request.url))
@@ -88,7 +88,7 @@ def test_the_keyboard_alone_works_the_treemap_the_chart_and_the_table(show, grow
     expect(page.locator(".treemap .readout")).to_contain_text("+44.7 kB since the baseline")
     tab_to("train_loss from step 10")
     page.keyboard.press("ArrowLeft")
-    expect(page.locator(".chart .readout")).to_have_text("step 110: 1.338")
+    expect(page.locator(".chart .readout").first).to_have_text("step 110: 1.338")
     tab_to("Search Tensors")
     page.keyboard.type("adam EMBED")
     tab_to("tensor")
@@ -163,7 +163,10 @@ def test_markup_in_any_string_of_any_command_stays_text(show):
         page = show(render_page([report_from_json(document | {"command": command}, "")]).html)
         assert page.evaluate("[window.ran, document.querySelector('x-mark, img, [onclick]')]") == [None, None]
         assert page.locator("h1").text_content() == report.path + MARKUP
-        assert page.locator("[data-draw]").count() == page.locator("[data-draw]:has(table, .tile, path)").count()
+        assert (
+            page.locator("[data-draw]").count()
+            == page.locator("[data-draw]:has(table, .tile, .box, path, rect)").count()
+        )
 
 
 def test_a_notebook_shows_a_working_page_that_cannot_reach_it(show):

@@ -1,7 +1,7 @@
 "use strict";
 // Text from a report enters the page only as text nodes and attribute values, through `element`.
 
-const SVG_TAGS = new Set(["svg", "path", "line", "circle", "text"]);
+const SVG_TAGS = new Set(["svg", "path", "line", "circle", "rect", "text"]);
 
 function element(tag, attributes = {}, ...children) {
   const node = SVG_TAGS.has(tag)
@@ -53,4 +53,16 @@ function drawToWidth(node, draw) {
     if (width !== node.clientWidth) requestAnimationFrame(draw);
     width = node.clientWidth;
   }).observe(node);
+}
+
+const ruler = element("canvas").getContext("2d");
+ruler.font = `600 12px ${getComputedStyle(document.body).fontFamily}`;
+
+// Names differ most at their ends.
+function tail(label, width) {
+  const room = width - 15;
+  if (ruler.measureText(label).width <= room) return label;
+  let kept = label.slice(-Math.ceil(width / 3));
+  while (kept && ruler.measureText("…" + kept).width > room) kept = kept.slice(1);
+  return "…" + kept;
 }

@@ -1,5 +1,6 @@
 // Starts the page: the theme, the drawn blocks, the links and the copy buttons.
 
+const THEME_KEY = "ckptscope-theme";
 const themeButton = document.getElementById("theme");
 const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
 
@@ -7,14 +8,33 @@ function setDark(isDark) {
   document.documentElement.dataset.theme = isDark ? "dark" : "light";
   themeButton.setAttribute("aria-pressed", isDark);
 }
-setDark(systemIsDark.matches);
-systemIsDark.addEventListener("change", () => setDark(systemIsDark.matches));
-themeButton.addEventListener("click", () => setDark(document.documentElement.dataset.theme !== "dark"));
+
+// A sandboxed frame, such as a notebook's, refuses all storage.
+function withStorage(use) {
+  try {
+    return use(localStorage);
+  } catch {
+    return null;
+  }
+}
+
+function followTheme() {
+  const chosen = withStorage(storage => storage.getItem(THEME_KEY));
+  setDark(chosen ? chosen === "dark" : systemIsDark.matches);
+}
+followTheme();
+systemIsDark.addEventListener("change", followTheme);
+themeButton.addEventListener("click", () => {
+  const isDark = document.documentElement.dataset.theme !== "dark";
+  setDark(isDark);
+  // Choosing the system's theme means following the system again.
+  withStorage(storage => (isDark === systemIsDark.matches ? storage.removeItem(THEME_KEY) : storage.setItem(THEME_KEY, isDark ? "dark" : "light")));
+});
 
 for (const root of document.querySelectorAll("[data-draw]")) {
   const data = JSON.parse(root.firstElementChild.textContent);
   root.replaceChildren();
-  ({ table: drawTable, treemap: drawTreemap, chart: drawChart })[root.dataset.draw](root, data);
+  ({ table: drawTable, treemap: drawTreemap, chart: drawChart, model: drawModel, errors: drawErrors })[root.dataset.draw](root, data);
 }
 
 // In a notebook's frame, following a link to a section would load the notebook's own address.

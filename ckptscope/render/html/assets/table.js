@@ -3,7 +3,8 @@
 
 const PAGE_ROWS = 15;
 const MOST_CHOICES = 12;
-const LONG_TEXT = 28;
+const LONG_TEXT = 20;
+const FEWEST_SORTED = 5;
 
 const textOf = cell => (typeof cell === "string" ? cell : cell[0] ?? cell.text ?? "");
 const amountOf = cell => (Array.isArray(cell) ? cell[1] ?? Infinity : cell.meter ?? parseFloat(textOf(cell).replaceAll(",", "")));
@@ -59,7 +60,7 @@ function drawTable(root, { columns, rows, total }) {
   const previous = element("button", { type: "button", click: () => turn(-PAGE_ROWS) }, "Previous");
   const next = element("button", { type: "button", click: () => turn(PAGE_ROWS) }, "Next");
   const headers = columns.map(([header, kind], column) => element("th", { scope: "col", class: kind },
-    header && !isTree && rows.length > 1 ? element("button", { type: "button", click: () => sort(column) }, header) : header));
+    header && !isTree && rows.length >= FEWEST_SORTED ? element("button", { type: "button", click: () => sort(column) }, header) : header));
   const choices = columns.flatMap(([header, kind], column) => {
     const values = header && kind === "text" ? [...new Set(rows.map(row => textOf(row[column])))].filter(Boolean) : [];
     const isChoice = values.length > 1 && values.length <= Math.min(MOST_CHOICES, rows.length / 3);
@@ -84,6 +85,7 @@ function drawTable(root, { columns, rows, total }) {
   // A table that is wider than its place gives each row several lines, so that no column hides behind the edge.
   function fit() {
     root.classList.remove("stacked");
+    if (!root.clientWidth) return;
     root.classList.toggle("stacked", table.offsetWidth > root.clientWidth + 1);
   }
 

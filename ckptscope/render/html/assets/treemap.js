@@ -6,18 +6,6 @@ const MOST_TILES = 60;
 const NOTABLE_SHARE = 0.025;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
-const ruler = element("canvas").getContext("2d");
-ruler.font = `600 12px ${getComputedStyle(document.body).fontFamily}`;
-
-// Names differ most at their ends.
-function tail(label, width) {
-  const room = width - 15;
-  if (ruler.measureText(label).width <= room) return label;
-  let kept = label.slice(-Math.ceil(width / 3));
-  while (kept && ruler.measureText("…" + kept).width > room) kept = kept.slice(1);
-  return "…" + kept;
-}
-
 // The nearest tile whose middle lies in that direction.
 function neighbour(tiles, from, [dx, dy]) {
   const gap = (a, aSize, b, bSize) => Math.max(0, a - b - bSize + 2, b - a - aSize + 2);
@@ -34,12 +22,11 @@ function neighbour(tiles, from, [dx, dy]) {
 
 function drawTreemap(root, { leaves, roles: labels, groupings }) {
   const roles = new Map(Object.entries(labels)), hasGrowth = leaves.some(([, , , added]) => added > 0);
-  const hint = `${hasGrowth ? "Hatched: added since the baseline. " : ""}Click or Enter zooms in, Escape zooms out, arrows move.`;
   const trail = element("nav", { class: "trail", "aria-label": "Zoom" });
   const map = element("div", { class: "map", role: "group", "aria-label": "Treemap of the bytes", keydown: onKey });
-  const readout = element("p", { class: "readout" }, hint);
+  const readout = element("p", { class: "readout" });
   const options = groupings.map(([value, label]) => element("option", { value }, label));
-  const grouping = element("select", { "aria-label": "Group", change: () => (plant(), draw()) }, ...options);
+  const grouping = element("select", { "aria-label": "Group", change: () => regroup() }, ...options);
   const present = new Set(leaves.map(([, role, bytes]) => bytes && role));
   const legend = element("p", { class: "legend" }, ...[...roles].filter(([role]) => present.has(role))
     .map(([role, label]) => element("span", {}, element("i", { "data-role": role }), label)));
@@ -49,6 +36,21 @@ function drawTreemap(root, { leaves, roles: labels, groupings }) {
     tree = buildTree(leaves, roles, grouping.value === "role");
     views = [{ node: tree, label: tree.name }];
     legend.hidden = grouping.value === "role";
+  }
+
+  function regroup() {
+    const levels = views.length - 1;
+    plant();
+    zoomedOut(show, views, levels);
+  }
+
+  function hint() {
+    return [
+      hasGrowth && "Hatched: added since the baseline.",
+      "Choose a tile for its whole name and size.",
+      tiles.some(tile => tile.node.children) && "One marked › opens.",
+      views.length > 1 && "The line above leads back.",
+    ].filter(Boolean).join(" ");
   }
 
   function describe({ node, label }) {
@@ -61,7 +63,9 @@ function drawTreemap(root, { leaves, roles: labels, groupings }) {
   function addTile(tile, isHead) {
     const { node, label, x, y, width, height } = tile, tell = () => (readout.textContent = describe(tile));
     const amount = isHead ? `${sizeText(node.bytes)} · ${percentText(node.bytes, tree.bytes)}` : sizeText(node.bytes);
-    const lines = isHead ? [label, ruler.measureText(label + amount).width < width - 16 && amount] : [tail(label, width), amount, node.detail];
+    const lines = isHead
+      ? [label, ruler.measureText(label + amount).width < width - 26 && amount]
+      : [tail(label, node.children ? width - 10 : width), amount, node.detail];
     const showsChange = !isHead && node.added && height > 60 && width > 76;
     const fitting = isHead ? 2 : width < 44 ? 0 : Math.floor((height - (showsChange ? 27 : 5)) / 16);
     tile.button = element("button", {
@@ -98,6 +102,7 @@ function drawTreemap(root, { leaves, roles: labels, groupings }) {
       for (const tile of squarify(entries, inner)) addTile({ ...tile, within: box.label }, false);
     }
     map.replaceChildren(...tiles.map(tile => tile.button));
+    readout.textContent = hint();
     trail.replaceChildren(...views.flatMap(({ node, label, within }, depth) => [
       ...(depth ? [element("span", { "aria-hidden": true }, "›")] : []),
       element("button", { type: "button", click: () => zoom(views.slice(0, depth + 1)) },
@@ -106,6 +111,12 @@ function drawTreemap(root, { leaves, roles: labels, groupings }) {
   }
 
   function zoom(to) {
+    if (to.length > views.length) zoomedIn(show, views, to);
+    else zoomedOut(show, to, views.length - to.length);
+  }
+
+  function show(to) {
+    if (to[0].node !== tree) return; // from the history, under another grouping
     const left = views[to.length]?.node;
     views = to;
     draw();
@@ -121,7 +132,7 @@ function drawTreemap(root, { leaves, roles: labels, groupings }) {
     event.preventDefault();
   }
 
-  map.addEventListener("mouseleave", () => (readout.textContent = hint));
+  map.addEventListener("mouseleave", () => (readout.textContent = hint()));
   root.append(element("div", { class: "toolbar" }, trail, legend, grouping), map, readout);
   plant();
   drawToWidth(map, draw);
