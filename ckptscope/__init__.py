@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from ckptscope.api.show import show
     from ckptscope.api.sizes import sizes
     from ckptscope.api.verify import verify
+    from ckptscope.api.why import why
     from ckptscope.model.artifact import Artifact
     from ckptscope.model.finding import Finding
     from ckptscope.model.tensor import Tensor
@@ -45,7 +46,7 @@ __all__ = [
     "AccessError", "Artifact", "ChecksumError", "CkptscopeError", "DamagedError", "Finding", "LimitError",
     "OutputError", "PathError", "Report", "RestoreError", "Tensor", "TruncatedError", "UnsupportedError", "UsageError",
     "assert_restored", "audit", "compat", "convert", "diff", "export", "graph", "history", "info", "ls", "open",
-    "report", "rewrite", "salvage", "scan", "show", "sizes", "verify",
+    "report", "rewrite", "salvage", "scan", "show", "sizes", "verify", "why",
 ]  # fmt: skip
 _CLASS_MODULES = {
     "Artifact": "model.artifact",

@@ -28,6 +28,7 @@ def every_report():
         folder = Path(name)
         damaged = damaged_copy(folder / "in")
         reports = [
+            ckptscope.why(SAMPLES / "gpu_model", error="Cannot assign a device for operation x"),
             ckptscope.info(graphs / "tf1_base"),
             ckptscope.ls(small),
             ckptscope.show(small, "net/features/kernel"),

@@ -15,6 +15,7 @@ from tests.support import CASES, DATA, SAMPLES
 SCHEMA = json.loads(make_schema.PATH.read_text())
 STORED = DATA / "stored"
 CALLS = [
+    "why damaged", "why gpu_model --fix -o OUT", "why twins/first",
     "info growth/large", "info twins/first", "info keras/model.keras",
     "ls keras/model.h5 --sha256", "ls unknown_graph/graph.pbtxt",
     "show growth/large word_vectors", "show history net/hidden/kernel",

@@ -9,12 +9,12 @@ from ckptscope.analyzers.audit.against import model_variables, plan_against
 from ckptscope.analyzers.audit.checks.folder import STATE_CODES
 from ckptscope.analyzers.audit.combined import audit_artifact
 from ckptscope.analyzers.audit.result import Audit
+from ckptscope.api.error_input import ErrorInput, error_text
 from ckptscope.api.open import PathLike, open
 from ckptscope.api.result import Report, make_report
 from ckptscope.errors import UsageError
 from ckptscope.findings import codes
 from ckptscope.formats.rename_map import encode_rename_map
-from ckptscope.formats.text_file import read_text
 from ckptscope.live import DEFAULT_TIMEOUT, names_function
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Analysis
@@ -28,7 +28,7 @@ def audit(
     *,
     by_name: bool = False,
     skip_mismatch: bool = False,
-    error: str | os.PathLike[str] | BaseException | None = None,
+    error: ErrorInput = None,
     write_map: PathLike | None = None,
     force: bool = False,
     live: bool = False,
@@ -76,7 +76,13 @@ def audit(
 
         with live_side(against, artifact) as model:
             plan = plan_against(artifact, model, by_name, skip_mismatch)
-    analysis = audit_artifact(artifact, plan, _error_text(error), map_output.path if map_output else None)
+    told = None
+    if (text := error_text(error)) is not None:
+        from ckptscope.api.fixing import rehearse
+        from ckptscope.diagnosis.for_audit import causes_of_error
+
+        told = causes_of_error(text, artifact, os.fspath(path), rehearse)
+    analysis = audit_artifact(artifact, plan, told, map_output.path if map_output else None)
     if map_output:
         analysis = _write_map(analysis, artifact, map_output)
     if live:
@@ -95,14 +101,6 @@ def audit_report(artifact: Artifact, analysis: Analysis[Audit]) -> Report[Audit]
     weighed = {finding.code for finding in analysis.findings}.intersection(STATE_CODES)
     rest = replace(artifact, findings=[finding for finding in artifact.findings if finding.code not in weighed])
     return make_report("audit", artifact.path, analysis, rest)
-
-
-def _error_text(error: str | os.PathLike[str] | BaseException | None) -> str | None:
-    if isinstance(error, BaseException):
-        import traceback
-
-        return "".join(traceback.format_exception(error))
-    return read_text(os.fspath(error), "an error message", "replace") if isinstance(error, os.PathLike) else error
 
 
 def _write_map(analysis: Analysis[Audit], artifact: Artifact, output: Output) -> Analysis[Audit]:

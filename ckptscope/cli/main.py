@@ -17,6 +17,7 @@ from ckptscope.storage.streams import open_closed_streams
 
 # Each is a module of this package, with a click command named `command`. The help lists them in this order.
 COMMANDS = (
+    "why",
     "info",
     "ls",
     "show",

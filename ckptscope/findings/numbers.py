@@ -23,6 +23,12 @@ ALL_ZERO_KERNEL = Code(
     "all-zero-kernel", "warning", "A kernel of nothing but zeros", "Nothing but zeros" + _WHERE,
     "Check that these were initialized and trained.",
 )
+STATISTICS_NEVER_UPDATED = Code(
+    "statistics-never-updated", "warning", "A trained batch norm still has its initial moving statistics",
+    "Batch norm was trained, but its moving statistics were never updated, so it computes something else in "
+    "inference. The mean is all 0" + _WHERE,
+    "Train on with the ops of tf.GraphKeys.UPDATE_OPS run at each step, and the layer called with training=True.",
+)
 ZERO_RUN = Code(
     "zero-run", "warning", "A run of zeros amid dense values",
     "A run of zeros amid dense values, as a lost disk block leaves," + _WHERE, "Compare with another copy.",

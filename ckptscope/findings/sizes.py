@@ -24,6 +24,18 @@ DUPLICATE_WEIGHTS = Code(
     "of {original}.",
     fix="Share one variable between the layers, unless the copies are meant to drift apart.",
 )
+EXPORTED_TWICE = Code(
+    "exported-twice", "note", "Keras's `model.export` stored each weight twice",
+    "{bytes:size} is a second copy of the weights, which model.export makes in some releases of Keras 3: {copy} has "
+    "the values of {original}.",
+    fix="Export it again with the newest Keras.",
+)
+WEIGHTS_IN_CONFIG = Code(
+    "weights-in-config", "note", "Initial weights are stored as text in the config",
+    "About {bytes:size} is initial values, as text in the config: {subjects:list} got an array as a Constant "
+    "initializer. The saved weights replace them at every load.",
+    fix="Build the layer without that initializer, and give it the array with set_weights.",
+)
 REPEATED_NODES = Code(
     "repeated-nodes", "note", "Nodes repeat, as when a loop adds to the graph",
     "{bytes:size} is nodes that repeat, such as {name}, {copies:,} times. Either a loop is unrolled, or ops are made "

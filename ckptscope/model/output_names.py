@@ -65,10 +65,12 @@ def suggested_output(path: str, tag: str) -> str:
         path = os.path.abspath(path)
     path = v1.SHARD_SUFFIX.sub("", path.rstrip("/" + os.sep))
     path = truthful_name(path, kind) if kind else path
+    folder, name = os.path.split(path)
+    if kind == "saved_model" and name.isdecimal() and (own := _own_name(folder)):
+        return os.path.join(f"{own}-{tag}", name)  # TensorFlow Serving takes only numbered versions
     if kind != "bundle":
         stem, ending = split_ending(path)
         return f"{stem}-{tag}{ending}"
-    folder, name = os.path.split(path)
     is_training_folder = not is_url and os.path.isfile(os.path.join(folder, state_file.NAME))
     if is_training_folder and os.access(os.path.join(folder, ".."), os.W_OK) and (own := _own_name(folder)):
         return os.path.join(f"{own}-{tag}", name)

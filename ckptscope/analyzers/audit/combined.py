@@ -9,7 +9,6 @@ from ckptscope.analyzers.audit.causes.cause import Cause
 from ckptscope.analyzers.audit.causes.explain import explain
 from ckptscope.analyzers.audit.checks.folder import STATE_CODES, folder_of
 from ckptscope.analyzers.audit.conclusion import conclude
-from ckptscope.analyzers.audit.messages.explain import explain_error
 from ckptscope.analyzers.audit.plan import RestorePlan
 from ckptscope.analyzers.audit.rename_fix import rename_fix
 from ckptscope.analyzers.audit.result import Audit
@@ -26,18 +25,16 @@ _SHIFTS = (codes.SHIFTED_WEIGHTS, codes.TRAINABLE_DIFFERS)
 
 
 def audit_artifact(
-    artifact: Artifact, plan: RestorePlan | None, error: str | None, map_file: str | None
+    artifact: Artifact, plan: RestorePlan | None, told: list[Cause] | None, map_file: str | None
 ) -> Analysis[Audit]:
-    """`map_file` is where the caller is going to write the renames."""
+    """`told` explains the error message. `map_file` is where the caller is going to write the renames."""
     folder = folder_of(artifact)
-    if plan is None and error is None:
+    if plan is None and told is None:
         return audit_single(artifact, folder)
     own, checked = inspect(artifact, folder, for_weights=plan is not None)
     unchecked = [VALUES_UNREAD]
-    told: list[Cause] = []
-    if error is not None:
-        told = explain_error(error, artifact, own)
-        own = [cause for cause in own if cause.code not in {other.code for other in told}]
+    told = told or []
+    own = [cause for cause in own if cause.code not in {other.code for other in told}]
     if plan is None:
         unchecked.insert(0, "Other mismatches: TensorFlow stops at the first. --against MODEL shows them all.")
         return conclude("", told + own, checked, unchecked, ranked=True)

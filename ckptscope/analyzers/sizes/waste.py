@@ -29,6 +29,7 @@ def waste_findings(ledger: Ledger, constants: list[LargeConstant]) -> Iterator[F
     yield from _optimizer_state(ledger, total)
     yield from _constants(ledger.artifact, constants, total)
     yield from _stored_twice(ledger.artifact)
+    yield from _weights_in_config(ledger.artifact)
     yield from _repeated_nodes(ledger)
     yield from _unreferenced(ledger)
     yield from _leftovers(ledger.artifact)
@@ -111,9 +112,35 @@ def _stored_twice(artifact: Artifact) -> Iterator[Finding]:
     groups = sorted(_equal_groups(artifact), key=lambda group: -group[0].nbytes)
     if copies := [tensor for group in groups for tensor in group[1:]]:
         size = sum(tensor.nbytes for tensor in copies)
-        yield codes.DUPLICATE_WEIGHTS(
-            [tensor.name for tensor in copies], bytes=size, copy=groups[0][1].label, original=groups[0][0].label
+        names, example = (
+            [tensor.name for tensor in copies],
+            {"copy": groups[0][1].label, "original": groups[0][0].label},
         )
+        if all(any(tensor.name.startswith("_all_variables/") for tensor in group) for group in groups):
+            yield codes.EXPORTED_TWICE(names, bytes=size, **example)
+        else:
+            yield codes.DUPLICATE_WEIGHTS(names, bytes=size, **example)
+
+
+def _weights_in_config(artifact: Artifact) -> Iterator[Finding]:
+    """A Constant initializer keeps its whole array in the config, as text."""
+    if not (artifact.keras and artifact.keras.config):
+        return
+    from ckptscope.keras.description import components
+    from ckptscope.keras.reading import read_model
+
+    try:
+        model = read_model(artifact.keras, artifact.path)
+    except (DamagedError, LimitError):
+        return
+    sizes = {
+        layer.name: size
+        for layer in (model.walk() if model else ())
+        if (size := sum(len(repr(one.arguments)) for one in components(layer.arguments) if one.kind == "Constant"))
+        >= _NOTABLE_BYTES
+    }
+    if sizes:
+        yield codes.WEIGHTS_IN_CONFIG(sizes, bytes=sum(sizes.values()))
 
 
 def _repeated_nodes(ledger: Ledger) -> Iterator[Finding]:

@@ -21,6 +21,7 @@ from ckptscope.storage.files import File
 from ckptscope.storage.zip_archive import surviving_members
 
 _DISK_SECTOR = 512
+_FIRST_HDF5_BLOCK = 2048
 
 
 def is_zip(file: File) -> bool:
@@ -54,6 +55,11 @@ def diagnose(part: Part) -> list[Fault]:
             is_usable = is_zip(file) or _is_sound_hdf5(restored) or _is_cut_hdf5(file, restored)
             mended = restored if is_usable else None
             return [Fault(codes.LINE_ENDINGS, file.path, line_endings.CAUSE, extents=[WHOLE_FILE], mended=mended)]
+        # The library writes a file's structure, and its true size into the header, only as it closes the file.
+        if (declared := hdf5.declared_size(file)) and declared < file.size and declared <= _FIRST_HDF5_BLOCK:
+            cause = f"was never finished: its header still ends it at {declared:,} of {file.size:,} bytes"
+            advice = "Go back to an earlier save. The process was killed as it wrote this one, or is still writing."
+            return [Fault(codes.INTERRUPTED_SAVE, file.path, cause, extents=[WHOLE_FILE], advice=advice)]
     return list(_member_faults(file)) if is_zip(file) else []
 
 

@@ -32,6 +32,7 @@ PROBLEMS = (
     codes.NEGATIVE_VARIANCE,
     codes.ABSURD_MAGNITUDE,
     codes.ALL_ZERO_KERNEL,
+    codes.STATISTICS_NEVER_UPDATED,
     codes.ZERO_RUN,
     codes.QUANTIZES_TO_ZERO,
 )
@@ -70,10 +71,21 @@ def suspect(tensor: Tensor, problem: str, detail: str) -> SuspiciousTensor:
     return SuspiciousTensor(tensor.name, tensor.label, tensor.role, problem, detail)
 
 
+def _never_updated(scanned: list[tuple[Tensor, Extremes]]) -> Iterator[SuspiciousTensor]:
+    """Beta starts at 0 too, so where it has moved, the layer was trained."""
+    still = [tensor for tensor, found in scanned if tensor.purpose == "moving_mean" and found == Extremes()]
+    by_label = {tensor.label.removesuffix(":0"): found for tensor, found in scanned} if still else {}
+    for mean in still:
+        scope = mean.label.rpartition("/")[0]
+        beta, variance = by_label.get(f"{scope}/beta"), by_label.get(f"{scope}/moving_variance")
+        if beta and beta.magnitude and variance and variance.high == 1:
+            yield suspect(mean, codes.STATISTICS_NEVER_UPDATED, "all 0, though beta was trained")
+
+
 def judge(extremes: Iterable[tuple[Tensor, Extremes]], *, are_constants: bool) -> list[SuspiciousTensor]:
-    return [
-        suspect(tensor, *found) for tensor, extremes in extremes for found in _problems(tensor, extremes, are_constants)
-    ]
+    scanned = list(extremes)
+    rows = [suspect(tensor, *found) for tensor, own in scanned for found in _problems(tensor, own, are_constants)]
+    return [*rows, *_never_updated(scanned)]
 
 
 def findings_for(suspects: Iterable[SuspiciousTensor]) -> Iterator[Finding]:

@@ -1,1 +1,0 @@
-"""The errors that TensorFlow and Keras print, explained against the checkpoint."""
