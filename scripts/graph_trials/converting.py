@@ -77,7 +77,7 @@ def report(folder, *groups):
                 if error:
                     marks.add("a copy fails")
                     print(
-                        f"{source.name} {form} {release} {action}{'' if runs else ' (so does the source)'}: {error[:300]}"
+                        f"{source.name} {form} {release} {action}{'' if runs else ' (the source too)'}: {error[:300]}"
                     )
             marks.add("all copies pass" if tried else "not tried")
         totals["the source runs" if runs else "the source runs nowhere"][min(marks, key=_WORST_FIRST.index)] += 1

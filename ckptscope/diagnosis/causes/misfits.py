@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ckptscope.analyzers.audit.causes.shapes import dtype_cause, shape_cause
-from ckptscope.analyzers.audit.layers import TOP_LEVEL, WeightedLayer, layers_of
+from ckptscope.analyzers.audit.layers import WeightedLayer, layers_of
 from ckptscope.analyzers.audit.variable_set import declared
 from ckptscope.diagnosis import snippets
 from ckptscope.diagnosis.case import Case
@@ -18,6 +18,7 @@ from ckptscope.diagnosis.result import Explanation
 from ckptscope.findings import codes
 from ckptscope.model import wording
 from ckptscope.model.fix import PythonCode
+from ckptscope.model.keras import TOP_LEVEL_WEIGHTS
 from ckptscope.model.object_graph import readable_key
 from ckptscope.model.tensor import Tensor
 from ckptscope.weights.relevance import is_essential
@@ -33,7 +34,7 @@ def sizes_in(text: str) -> tuple[int, ...]:
 
 
 def _layers(case: Case) -> list[WeightedLayer]:
-    return [layer for layer in layers_of(case.saved) if layer.name != TOP_LEVEL]
+    return [layer for layer in layers_of(case.saved) if layer.name != TOP_LEVEL_WEIGHTS]
 
 
 def other_dtype(case: Case) -> Iterator[Explanation]:
@@ -196,7 +197,7 @@ def layer_count(case: Case) -> Iterator[Explanation]:
         yield replace(found, evidence=(evidence,), fix=load_code(case))
     elif not layers:
         headline = f"{case.path} has no layers in the layout that Keras 1.0 and later read."
-        fix = "Get the same weights as a later Keras saved them. Keras 0.x and other tools lay an HDF5 file out otherwise."
+        fix = "Get the same weights as a later Keras saved them. Keras 0.x and other tools use another layout."
         yield Explanation(codes.NO_WEIGHTS, headline, (), fix, subjects=(case.path,))
     elif len(layers) == 1 and len({w.name.rpartition("/")[0] for w in layers[0].weights}) == model:
         yield with_fix(

@@ -74,8 +74,8 @@ def move_blocks(name: str, input: Any, block_size: Any, data_format: Any = None)
 
 def pool(name: str, input: Any, ksize: Any, strides: Any, padding: str, data_format: Any = None) -> Any:
     if rank(input) == 3 and data_format in (None, "NWC", "channels_last"):
-        window, steps = ([1, integers(sizes)[len(integers(sizes)) // 2]] for sizes in (ksize, strides or ksize))
-        return arrays.squeeze(pool(name, arrays.expand_dims(input, 1), window, steps, padding), 1)
+        size, steps = ([1, integers(sizes)[len(integers(sizes)) // 2]] for sizes in (ksize, strides or ksize))
+        return arrays.squeeze(pool(name, arrays.expand_dims(input, 1), size, steps, padding), 1)
     channels_last(data_format)
     if rank(input) != 4 or padding.lower() not in ("same", "valid"):
         raise NoExactFormError("it pools something other than a batch of images")
