@@ -48,6 +48,30 @@ def keras_layers(folder, count):
     shutil.copyfile(f"{folder}/model.keras", f"{folder}/model-2.keras")
 
 
+def old_keras_model(folder):
+    """1 GB, as Keras 2 saves it."""
+    import tf_keras
+
+    layers = [tf_keras.layers.Dense(4096, "relu") for _ in range(15)]
+    tf_keras.Sequential([tf_keras.Input((4096,)), *layers]).save(f"{folder}/model.h5")
+
+
+def bert(folder):
+    """The weights of a BERT-base, and a port with other names and PyTorch's transposed kernels."""
+    from safetensors.numpy import save_file
+
+    rng, width, shapes = np.random.default_rng(0), 768, {"words/embeddings": (30522, 768), "at/embeddings": (512, 768)}
+    dense = {**dict.fromkeys(("query", "key", "value", "out"), (width, width)), "up": (width, 3072)}
+    for block in range(12):
+        for name, shape in {**dense, "down": (3072, width)}.items():
+            shapes |= {f"block_{block}/{name}/kernel": shape, f"block_{block}/{name}/bias": shape[1:]}
+        shapes |= {f"block_{block}/norm_{n}/{name}": (width,) for n in (1, 2) for name in ("gamma", "beta")}
+    tensors = {name: rng.standard_normal(shape, "float32") * 0.02 for name, shape in shapes.items()}
+    save(f"{folder}/model", tensors)
+    ported = [values.T.copy() if name.endswith("kernel") else values for name, values in tensors.items()]
+    save_file({f"encoder.{n}.weight": values for n, values in enumerate(ported)}, f"{folder}/model.safetensors")
+
+
 def mismatched_shards(folder, count):
     """Shards of 1 MiB, beside the index of another save."""
     for prefix in (f"{folder}/model", f"{folder}/other/model"):
