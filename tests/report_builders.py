@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import ckptscope
-from tests.support import CASES, FORMATS, SAMPLES, SHARD, copy_checkpoint
+from tests.support import CASES, COMPAT, FORMATS, SAMPLES, SHARD, copy_checkpoint
 
 LARGE, SMALL = CASES / "growth/large", CASES / "growth/small"
 
@@ -40,7 +40,7 @@ def every_report():
             ckptscope.diff(graphs / "tf1_weights", graphs / "tf1_changed"),
             ckptscope.verify(damaged),
             ckptscope.rewrite(small, folder / "slim", drop="optimizer"),
-            ckptscope.convert(SAMPLES / "keras/model.h5", folder / "model.keras"),
+            ckptscope.convert(COMPAT / "2.8/hard_sigmoid_head_h5/model.h5", folder / "model.keras"),
             ckptscope.export(small, folder / "out.npz"),
             ckptscope.salvage(damaged, folder / "saved"),
             ckptscope.report(small, folder / "page.html"),

@@ -70,7 +70,7 @@ def test_a_snappy_block_that_inflates(tmp_path):
 def test_a_zip_member_that_inflates(tmp_path, member):
     with zipfile.ZipFile(tmp_path / "m.keras", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr("metadata.json", "{}")
-        archive.writestr(member, bytes(80 << 20))
+        archive.writestr(member, bytes(257 << 20))
     status, output = capped("ls", tmp_path / "m.keras")
     assert status
     assert "limit" in output or "no member model.weights.h5" in output

@@ -28,6 +28,8 @@ CALLS = [
     "verify damaged", "verify history --every",
     "rewrite gpu_model --cpu -o OUT", "rewrite damaged --drop optimizer -o OUT",
     "rewrite growth/large --rename hidden=inner --dry-run",
+    "convert keras/model.h5 -o OUT.keras", "convert growth/large -o OUT.pb", "convert gpu_model --dry-run",
+    "diff port/model.h5 port/quantized.tflite", "compat port/model.h5 --target tflite",
     "export keras/model.h5 -o OUT.npz",
     "salvage damaged --repair-bits -o OUT",
     "report growth/large --baseline growth/small -o OUT.html",

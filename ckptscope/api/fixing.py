@@ -36,7 +36,7 @@ def rehearse(command: ShellCommand) -> bool:
     """Whether the command would write its copy. An earlier output of that name does not count against it."""
     try:
         return _run(command, dry_run=True, force=True).exit_status() == 0
-    except (CkptscopeError, KeyError):  # TEMPORARY
+    except CkptscopeError:
         return False
 
 

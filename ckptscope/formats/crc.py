@@ -1,4 +1,4 @@
-"""CRC32C, as TensorFlow stores it."""
+"""CRC32C, as TensorFlow stores it, and the CRC of a zip."""
 
 from __future__ import annotations
 
@@ -18,6 +18,11 @@ def crc_of_chunks(chunks: Iterable[bytes], running: int = 0) -> int:
     for chunk in chunks:
         running = crc32.iscsi(chunk, running)
     return running
+
+
+def zip_crc(data: bytes | memoryview, running: int = 0) -> int:
+    """The same as `zlib.crc32`, and several times as fast."""
+    return crc32.iso_hdlc(data, running)
 
 
 def mask(crc: int) -> int:

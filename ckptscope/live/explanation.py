@@ -5,10 +5,17 @@ from __future__ import annotations
 from typing import Literal
 
 from ckptscope.analyzers.diff.folding import change_text
+from ckptscope.analyzers.diff.result import GraphChange
 from ckptscope.live.flow import Station, suppliers
 from ckptscope.live.matchup import Matchup
 from ckptscope.model.graph import VARIABLE_OPS
 from ckptscope.model.wording import listed
+
+
+def _lies_at(change: GraphChange, places: set[tuple[str | None, str]]) -> bool:
+    if change.field == "mode":  # it is told of a batch norm's whole scope
+        return any(function == change.function_a and name.startswith(f"{change.node}/") for function, name in places)
+    return (change.function_a, change.node) in places
 
 
 def explain(
@@ -16,7 +23,7 @@ def explain(
 ) -> tuple[Literal["structure", "weights", "unknown"], str]:
     near = list(suppliers(station))
     places = {(frame.a.function, name) for frame, name in near}
-    changes = [c for c in pair.nodes.changes if (c.function_a, c.node) in places and c.kind != "rename"]
+    changes = [c for c in pair.nodes.changes if c.kind != "rename" and _lies_at(c, places)]
     tensors = pair.comparison.tensors
     differing = [] if pair.shares_weights or not tensors else [t for t in tensors.changes if t.values]
     names = {name for frame, name in near if frame.a.function is None}

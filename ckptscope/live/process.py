@@ -91,6 +91,7 @@ class Worker:
             cause = f"TensorFlow did not finish in {self._timeout:g} s; --timeout allows more"
             raise JobError(subject, cause, code=codes.LIVE_TIMEOUT) from None
         if not line:
+            self._replies.put(line)  # for any later job
             self._process.kill()
             cause = f"the process died with status {self._process.wait()}: {self._last_words()}"
             raise JobError(subject, cause, code=codes.LIVE_CRASHED)

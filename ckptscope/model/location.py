@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ckptscope.formats import v1
 from ckptscope.model.finding import Finding
@@ -24,6 +24,7 @@ class Location:
     path: str  # the one that TensorFlow wants: a prefix, a shard pattern, a folder or a file
     files: tuple[File, ...]  # those of its files that exist
     findings: tuple[Finding, ...] = ()  # about how the given path led here
+    is_named_by_folder: bool = field(default=False, compare=False)  # a checkpoint that no state file led to
 
     @property
     def kind(self) -> Kind:

@@ -170,7 +170,8 @@ def _choose(folder: Folder, state: File | None) -> Location:
     native = [location for location in folder.locations if not (location.format.is_port or location.format.is_log)]
     models = [location for location in native if location.format.holds_variables]
     if len({location.series[0] for location in checkpoints}) == 1 and (state or len(models) == len(checkpoints)):
-        return _noting(_newest(checkpoints, folder.path) if len(checkpoints) > 1 else checkpoints[0], *findings)
+        newest = _newest(checkpoints, folder.path) if len(checkpoints) > 1 else checkpoints[0]
+        return _noting(replace(newest, is_named_by_folder=True), *findings)
     candidates = native or [location for location in folder.locations if not location.format.is_log]
     if not native and (versions := _versions(folder)):
         return _newest(versions, folder.path)

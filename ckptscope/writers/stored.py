@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
@@ -10,7 +9,7 @@ from contextlib import ExitStack
 from ckptscope.errors import ChecksumError, CkptscopeError
 from ckptscope.findings import codes
 from ckptscope.formats import bundle
-from ckptscope.formats.crc import crc32c, crc_of_chunks, mask
+from ckptscope.formats.crc import crc32c, crc_of_chunks, mask, zip_crc
 from ckptscope.formats.slices import resolve
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
@@ -81,7 +80,7 @@ def check_zip(artifact: Artifact) -> None:
     for member in read_members(artifact.location.files[0]) if artifact.format.checksums == "member" else ():
         crc = 0
         for chunk in iter_member(member):
-            crc = zlib.crc32(chunk, crc)
+            crc = zip_crc(chunk, crc)
         if crc != member.crc:
             raise ChecksumError(artifact.path, f"the member {member.name} does not match its checksum")
 

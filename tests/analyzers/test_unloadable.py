@@ -13,7 +13,7 @@ import ckptscope
 from ckptscope.model.fix import ShellCommand
 from tests.support import COMPAT, SAMPLES, codes, copy_checkpoint
 
-MODEL = COMPAT / "2.21/regressor_keras_zip/model.keras"
+MODEL = COMPAT / "2.21/cnn_keras_zip/model.keras"
 
 
 def members(path=MODEL):
@@ -38,7 +38,7 @@ def unzipped(folder):
 
 
 def renamed_graph(folder):
-    shutil.copytree(SAMPLES / "twins/first", folder / "model")
+    shutil.copytree(COMPAT / "2.21/dense_module", folder / "model")
     return (folder / "model/saved_model.pb").rename(folder / "model/saved_model (1).pb").parent
 
 
@@ -93,7 +93,7 @@ def test_a_config_that_contradicts_its_weights(tmp_path):
 
 
 def test_weights_written_on_windows_are_converted(tmp_path):
-    contents = members(COMPAT / "2.15/regressor_keras_zip/model.keras")
+    contents = members(COMPAT / "2.15/cnn_keras_zip/model.keras")
     (loose := tmp_path / "weights.h5").write_bytes(contents["model.weights.h5"])
     with h5py.File(loose, "r+") as file:
         for name in list(file["layers"]):

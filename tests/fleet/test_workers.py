@@ -33,8 +33,13 @@ def dask(tmp_path_factory):
 
 def test_a_local_worker_that_is_killed_is_replaced(many, monkeypatch):
     root, expected = many
-    started, start = [], processes.Processes._start
-    monkeypatch.setattr(processes.Processes, "_start", lambda self: started.append(start(self)) or started[-1])
+    started, worker_class = [], processes.PickleWorker
+
+    def start(*arguments, **options):
+        started.append((worker := worker_class(*arguments, **options)).process)
+        return worker
+
+    monkeypatch.setattr(processes, "PickleWorker", start)
     assert (
         ckptscope.scan(root, workers=2, progress=lambda done, _: done == 1 and [p.kill() for p in started]) == expected
     )

@@ -128,7 +128,7 @@ def test_twins_diverge_by_their_weights_and_on_equal_weights_by_their_structure(
     assert (first.node, first.explained_by) == ("net/conv1/Conv2D", "weights")
     first = run_both(worker, *twins, structure_only=True).first
     assert (first.node, first.explained_by) == ("net/bn2/FusedBatchNormV3", "structure")
-    assert "is_training false → true" in first.explanation
+    assert "inference mode → training mode" in first.explanation
     assert run_both(worker, *twins, scope=["conv2"]).first.node == "net/conv2/Conv2D"
 
 

@@ -56,7 +56,7 @@ RANGES = st.lists(st.tuples(st.integers(BLOCK_BYTES - 999, BLOCK_BYTES + 99), st
 
 @given(RANGES)
 def test_kept_and_spooled_ranges_are_the_right_ones(ranges):
-    recent = RecentRanges(lambda _, offset, length: DATA[offset : offset + length])
+    recent = RecentRanges(lambda _, offset, length, version: DATA[offset : offset + length])
     spool = Spool(DATA[start : start + 99_999] for start in range(0, len(DATA), 99_999))
     for offset, length in ranges:
         assert recent.read("", offset, length) == spool.read(offset, length) == DATA[offset : offset + length]

@@ -128,10 +128,18 @@ def _add_conversion(found: Comparison, old: Layer, new: Layer, progress: Progres
     if old.generation == new.generation and not compare_models(old, new, Scope(()), same_writer=False).changes:
         return False
     forward = None if b.graphs else as_converted(a, b)
-    if not (weights := forward or (not a.graphs and (as_converted(b, a) or ())[::-1])):
+    backward = None if a.graphs else as_converted(b, a)
+    ways = [(a, forward), (b, backward and backward[::-1])]
+    # Either may be the source, and a weight that is scaled there and back is rounded twice.
+    fitting = [(source, weights) for source, weights in ways if weights]
+    if not fitting:
         return False
+    if len(fitting) > 1 and not found.structure_only:
+        first = compare_tensors(*fitting[0][1], found.scope, found.tolerance, a.format == b.format, silent)
+        fitting = fitting[1:] if first.changes else fitting
+    source, weights = fitting[0]
     _add_tensors(found, weights[0], weights[1], progress)
-    found.has_configs, source = True, a if forward else b
+    found.has_configs = True
     found.unchecked.append(
         f"the compile settings and the optimizer's state: {source.path} was compared as convert translates it"
     )

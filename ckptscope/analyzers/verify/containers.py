@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import zlib
 from collections.abc import Iterable, Iterator
 
 from ckptscope.analyzers.verify import bits, zeros
@@ -10,6 +9,7 @@ from ckptscope.analyzers.verify.faults import WHOLE_FILE, Fault, Hit
 from ckptscope.errors import DamagedError
 from ckptscope.findings import codes
 from ckptscope.formats import crc_algebra, hdf5, json_file, line_endings
+from ckptscope.formats.crc import zip_crc
 from ckptscope.formats.dtypes import is_float
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.part import Part
@@ -32,7 +32,7 @@ def _crc(member: zip_archive.Member) -> int | None:
     running = 0
     try:
         for chunk in zip_archive.iter_member(member):
-            running = zlib.crc32(chunk, running)
+            running = zip_crc(chunk, running)
     except DamagedError:
         return None
     return running

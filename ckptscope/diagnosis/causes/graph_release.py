@@ -192,11 +192,19 @@ def blocked(case: Case) -> Iterator[Explanation]:
     if case.artifact.graph is None or case.artifact.format.is_port:
         return
     release = case.releases[-1]
-    blockers = [one for one in _blockers(case, release) if one.use != "keras" and one.code != codes.INCOMPLETE]
+    blockers = [
+        one
+        for found in case.release_check.of_tensorflow(release).values()
+        for one in found
+        # A doubt is worth telling where a rewrite ends it.
+        if (one.answer == "no" or one.rewrite) and one.use != "keras" and one.code != codes.INCOMPLETE
+    ]
     for code in dict.fromkeys(blocker.code for blocker in blockers):
         own = [blocker for blocker in blockers if blocker.code == code]
-        headline = f"The graph does not run in TensorFlow {release} on a CPU."
+        is_certain = any(blocker.answer == "no" for blocker in own)
+        headline = f"The graph {'does' if is_certain else 'may'} not run in TensorFlow {release} on a CPU."
         found = Explanation(code, headline, (own[0].sentence,), own[0].way_out or None, subjects=own[0].nodes)
+        found = found if is_certain else replace(found, severity="warning")
         flags = ["--cpu"] if own[0].rewrite == "--cpu" else ["--target-tf", str(release)]
         yield (own[0].rewrite and rewritten(case, found, "runnable", *flags)) or found
 

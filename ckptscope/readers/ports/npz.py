@@ -5,7 +5,6 @@ from __future__ import annotations
 import io
 import math
 import warnings
-import zlib
 from collections.abc import Iterator
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
@@ -14,6 +13,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from ckptscope.errors import ChecksumError, DamagedError, LimitError, TruncatedError
+from ckptscope.formats.crc import zip_crc
 from ckptscope.formats.dtypes import NUMBERS
 from ckptscope.formats.limits import MAX_FILLED_STRINGS
 from ckptscope.model.artifact import Artifact
@@ -109,7 +109,7 @@ def _blocks(member: Member, array: _Array) -> Iterator[np.ndarray[Any, Any]]:
     """The values as they are stored. A bad checksum raises after the last of them."""
     crc, pending, skipped = 0, b"", array.start
     for chunk in iter_member(member):
-        crc, pending = zlib.crc32(chunk, crc), pending + chunk[skipped:]
+        crc, pending = zip_crc(chunk, crc), pending + chunk[skipped:]
         skipped = max(skipped - len(chunk), 0)
         if count := len(pending) // array.dtype.itemsize:
             yield np.frombuffer(pending, array.dtype, count)

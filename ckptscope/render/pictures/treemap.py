@@ -50,7 +50,7 @@ def sizes_treemap(result: Sizes, listing: Listing | None) -> Picture | None:
             details.append(f"{shape_text(tensor.shape)} {tensor.dtype}")
         if item.missing_bytes:
             details.append(f"{size(item.missing_bytes)} missing")
-        label, added = tensor.label if tensor else readable_key(item.name), change.bytes_added if change else 0
+        label, added = (tensor and tensor.label) or readable_key(item.name), change.bytes_added if change else 0
         leaves.append(Leaf(label, item.role, item.full_bytes, added, ", ".join(filter(None, details))))
     labels = {str(role): label for role, label in ROLE_WORDS.items()}
     return _treemap(leaves, labels, {"role": "by role", "name": "by name"})

@@ -48,7 +48,7 @@ def _unused(page: Page, result: Audit) -> None:
     weights = [key for key in result.unused if key not in harmless]
     for title, keys in (("Unused weights", weights), ("Unused but harmless (training state)", result.harmless)):
         if keys and page.everything:
-            page.heading(title)
+            page.heading(f"{title}: {counted(len(keys), 'saved variable')}")
             page.table([], keys, lambda key: [readable_key(key)])
         elif keys:
             example = f", as {readable_key(keys[0])}" if len(keys) > 1 else f", {readable_key(keys[0])}"

@@ -32,7 +32,8 @@ def draw(page: Page, result: Diagnosis) -> None:
     if result.output:
         _python(page, "In your program:", leading[0].then)
         return
-    shown = [cause for cause in leading if cause.finding in page.findings]
+    standing = {finding.code for finding in page.findings}  # the others are ignored
+    shown = [cause for cause in leading if cause.code in standing]
     page.told_findings = len(shown)
     for number, cause in enumerate(shown, 1):
         if len(leading) > 1:

@@ -19,9 +19,8 @@ from ckptscope.keras.writing import model_config, training_config
 from ckptscope.model.tensor import Tensor
 from ckptscope.readers.keras_zip import WEIGHTS
 from ckptscope.releases import KERAS_3, Keras, Release
-from ckptscope.storage.files import File
 from ckptscope.writers.contents import ComputedValues, Contents, Hdf5Outline
-from ckptscope.writers.formats.hdf5 import write_hdf5
+from ckptscope.writers.formats.hdf5 import stream_hdf5, write_hdf5
 from ckptscope.writers.formats.zip_archive import write_members
 from ckptscope.writers.meter import Meter
 
@@ -98,11 +97,9 @@ class KerasContents(Contents):
             "metadata.json": {"keras_version": version_of(self._target.keras)},
             "config.json": {**config, "compile_config": self._training} if self._training else config,
         }
-        write_hdf5(self, None, loose := path.with_name(path.name + ".h5"), meter)
-        size = loose.stat().st_size
+        weights = stream_hdf5(self, path.with_name(path.name + ".h5"), meter)
         members = [(name, 0, [json.dumps(content).encode()]) for name, content in side.items()]
-        write_members(path, [*members, (WEIGHTS, size, File(str(loose), size).chunks())])
-        loose.unlink()
+        write_members(path, [*members, (WEIGHTS, *weights)])
 
 
 def _weight_names(layer: Layer) -> list[str]:

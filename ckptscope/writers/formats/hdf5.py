@@ -6,6 +6,7 @@ The library runs in this process here, and reads only a file whose every object 
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +56,32 @@ def write_hdf5(contents: Contents, source: File | None, path: Path, meter: Meter
     if source and not contents.outline and not contents.tensors_edited and not _is_edited(contents):
         meter.write(path, source.chunks())
         return
+    reserved = _write_structure(contents, source, path, meter)
+    with path.open("r+b") as values:
+        for name, offset in reserved.items():
+            values.seek(offset)
+            values.writelines(meter.counting(contents.values(name)))
+
+
+def stream_hdf5(contents: Contents, scratch: Path, meter: Meter) -> tuple[int, Iterator[bytes]]:
+    """The size and the bytes of `contents.outline`, for a zip. `scratch` holds no values, so they are written once."""
+    reserved = _write_structure(contents, None, scratch, meter)
+    structure = File(str(scratch), scratch.stat().st_size)
+
+    def chunks() -> Iterator[bytes]:
+        position = 0
+        for name, offset in sorted(reserved.items(), key=lambda item: item[1]):
+            yield from structure.chunks(position, offset - position)
+            yield from meter.counting(contents.values(name))
+            position = offset + contents.tensors[name].nbytes
+        yield from structure.chunks(position, structure.size - position)
+        scratch.unlink()
+
+    return structure.size, chunks()
+
+
+def _write_structure(contents: Contents, source: File | None, path: Path, meter: Meter) -> dict[str, int]:
+    """Returns where the values of each new dataset belong."""
     with path.open("w+b", buffering=0) as stream:
         sink = _Sink(stream)
         try:
@@ -70,10 +97,7 @@ def write_hdf5(contents: Contents, source: File | None, path: Path, meter: Meter
             raise sink.error or DamagedError(contents.artifact.path, cause) from error
         if sink.error:
             raise sink.error
-    with path.open("r+b") as values:
-        for name, offset in builder.reserved.items():
-            values.seek(offset)
-            values.writelines(meter.counting(contents.values(name)))
+    return builder.reserved
 
 
 class _Builder:

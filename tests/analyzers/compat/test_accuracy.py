@@ -80,5 +80,5 @@ def test_kinds_of_model_that_the_corpus_lacks(tmp_path):
         ("idle_callback_ckpt", "false no"),  # a .meta does not say which nodes will be run
         ("remote_in_function_module", "false no"),  # 1.15 overlooks this pin to another job
         ("custom_loss_h5", "false no"),  # Keras 3.16 looks the loss up only when it trains
-        ("preprocessing_h5", "false yes"),  # some releases cannot spread one mean over an axis
+        ("preprocessing_h5", "unknown"),  # some releases cannot spread one mean over an axis
     }

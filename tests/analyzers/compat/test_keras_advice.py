@@ -7,7 +7,7 @@ import ckptscope
 from tests.compat_builders import blockers, layer, write_model
 from tests.support import COMPAT, codes, run_fix
 
-RECURRENT = COMPAT / "1.15/recurrent_h5/model.h5"
+RECURRENT = COMPAT / "2.5/recurrent_h5/model.h5"
 HARD_SIGMOID = COMPAT / "2.8/hard_sigmoid_head_h5/model.h5"
 
 
@@ -52,7 +52,7 @@ def test_a_model_does_not_differ_from_its_conversion(source, tmp_path):
 
 
 def test_an_argument_at_its_default_is_no_change(tmp_path):
-    source = COMPAT / "2.15/cnn_h5/model.h5"
+    source = COMPAT / "2.8/cnn_h5/model.h5"
     ckptscope.rewrite(source, tmp_path / "copy.h5", target_tf="2.2")
     assert ckptscope.diff(source, tmp_path / "copy.h5").result.same_structure
 

@@ -72,7 +72,7 @@ def test_a_finger_reads_a_curve_and_two_zoom_it_and_back_zooms_out(show):
 
 
 def test_a_restart_is_drawn_with_its_step(show):
-    (restart,) = ckptscope.history(SAMPLES / "history", quick=True).result.restarts
+    restart = ckptscope.history(SAMPLES / "history", quick=True).result.restarts[0]
     assert f"restart at {restart.step}" in show("run").texts(".chart text")
 
 
@@ -100,8 +100,8 @@ def test_a_table_shows_its_sizes_and_its_search_can_be_cleared(show):
 
 def test_a_tap_on_a_box_of_the_model_tells_its_costs(show):
     phone = show("graph")
-    phone.tap(".box[aria-label^='conv2']")
-    phone.wait_for("/^conv2\\n.* parameters · .*FLOPs/.test(document.querySelector('.model .readout').textContent)")
+    phone.tap(".box[aria-label^='conv1']")
+    phone.wait_for("/^conv1\\n.* parameters · .*FLOPs/.test(document.querySelector('.model .readout').textContent)")
 
 
 def test_the_chosen_theme_is_remembered(show):

@@ -228,7 +228,7 @@ def test_initial_values_go_only_where_a_restore_replaces_them(tf, tmp_path):
         total = tf.add_n([*saved, unsaved, shared])
         running.run(v1.global_variables_initializer())
         want, prefix = running.run(total), v1.train.Saver(saved).save(running, str(tmp_path / "full"))
-    report = ckptscope.rewrite(prefix, tmp_path / "lean", drop="initializers")
+    report = ckptscope.rewrite(prefix, tmp_path / "lean/lean", drop="initializers")
     assert {f.code: f.subjects for f in report.findings} == {
         "initializers-zeroed": ("plain",),
         "initializer-kept": ("shared", "unsaved"),

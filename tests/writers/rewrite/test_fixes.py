@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import ckptscope
-from ckptscope.cli.rewrite import command
+from ckptscope.cli.main import ckptscope as group
 from tests.support import CASES, COMPAT, FORMATS, codes, run_fix, truth_rows
 
 PAIRS = CASES / "restore_pairs"
@@ -22,8 +22,8 @@ def fixed(report, code):
     """Runs the finding's command in this process. Returns its output."""
     (fix,) = {finding.fix for finding in report.findings if finding.code == code}
     program, name, *arguments = shlex.split(fix)
-    assert (program, name) == ("ckptscope", "rewrite")
-    assert command.main(arguments, standalone_mode=False) == 0
+    assert program == "ckptscope"
+    assert group.main([name, *arguments], standalone_mode=False) == 0
     return arguments[arguments.index("-o") + 1]
 
 

@@ -38,9 +38,7 @@ def folder_of(artifact: Artifact) -> Folder | None:
 def state_problems(artifact: Artifact, folder: Folder) -> Iterator[Cause]:
     # The reader has met the problem already if the user named the folder, as their code then does too.
     was_followed = any(finding.code in STATE_CODES for finding in artifact.location.findings)
-    taken = next((finding for finding in artifact.location.findings if finding.code == codes.NEWEST_TAKEN), None)
-    is_named = taken is not None and str(taken.fields.get("given")).rstrip("/") == folder.path.rstrip("/")
-    if is_named and not any(file.name == state_file.NAME for file in folder.state_files):
+    if artifact.location.is_named_by_folder and not any(file.name == state_file.NAME for file in folder.state_files):
         yield Cause(
             codes.NO_STATE_FILE,
             "The folder has no state file, so a restore through tf.train.latest_checkpoint gets nothing from it.",
