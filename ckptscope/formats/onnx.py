@@ -119,7 +119,7 @@ class _Parser:
         for name, found in self._iterate("ModelProto", 0, float("inf")):
             seen.add(name)
             if name in ("producer_name", "producer_version"):
-                self.model.producer = f"{self.model.producer} {self._text([found])}".strip()
+                self.model.producer = f"{self.model.producer} {self._text([found])}".strip().removesuffix(" None")
             elif name in ("graph", "functions"):
                 self._graph("GraphProto" if name == "graph" else "FunctionProto", found, 0)
         if "opset_import" not in seen:

@@ -48,10 +48,13 @@ def _vote(weight: SourceWeight, match: Match) -> tuple[Hashable, _Vote]:
 
 
 def _usual_order(weight: SourceWeight, match: Match) -> Order | None:
-    """Of a dense kernel, where the op or the name says which framework it is for."""
-    tensor = match.part.tensor
-    if len(weight.shape) != 2 or weight.is_depthwise or not weight.is_channels_last:
+    """Of a kernel, where the op or the name says which framework it is for."""
+    tensor, rank = match.part.tensor, len(weight.shape)
+    if weight.is_depthwise or not weight.is_channels_last:
         return None
+    if rank > 2:
+        is_torch = not tensor.uses and _TORCH_KERNEL.search(tensor.name)
+        return (2, 1, 0) if is_torch and len(tensor.shape) == len(weight.tensor.shape) else None
     if _is_transposing(tensor) is not None or (not tensor.uses and tensor.name.endswith("kernel")):
         return 0, 1
     return (1, 0) if not tensor.uses and _TORCH_KERNEL.search(tensor.name) else None
@@ -136,7 +139,11 @@ def _check_gates(sound: _Sound) -> None:
         elif found != tuple(range(weight.gates)):
             placement.steps += ("gates reordered",)
     for weight, placement in sound.items():
-        if not weight.gates and not _TORCH_RECURRENT.search(weight.tensor.name) and not _is_in_order(placement):
+        # Parts that fill one tensor, which the whole did not match, are interleaved: a window turned on its side.
+        tensors = {match.part.tensor for match in placement.matches}
+        is_interleaved = bool(placement.matches[1:]) and [tensor.elements for tensor in tensors] == [weight.size]
+        is_moved = is_interleaved or not _is_in_order(placement)
+        if is_moved and not weight.gates and not _TORCH_RECURRENT.search(weight.tensor.name):
             placement.fault = Fault("permuted", "the port has its parts in another order")
 
 

@@ -13,6 +13,7 @@ from ckptscope.model.wording import listed
 from ckptscope.weights.porting.measuring import Expected
 from ckptscope.weights.porting.norms import Affine, Norm, Settings, norms_of, rescaling, subsets
 from ckptscope.weights.porting.outcome import Fault, Outcome, Placement, as_stored
+from ckptscope.weights.porting.parts import Part
 from ckptscope.weights.porting.search import Match, least_likeness
 from ckptscope.weights.porting.source import SourceWeight
 from ckptscope.weights.streams import Array
@@ -54,7 +55,7 @@ class Folding:
         self._scales: dict[Norm, Affine] = {}
         self._shifts: dict[Norm, Match] = {}
         self._absorbed: set[Norm] = set()  # by the kernel before them; any other may also be in each kernel after it
-        self._replaced: dict[SourceWeight, Array] = {}
+        self._replaced: dict[SourceWeight, Part] = {}
         self._around: dict[SourceWeight, Around] = {}
 
     def _spare(self) -> list[Norm]:
@@ -155,7 +156,8 @@ class Folding:
                     size = np.abs(shift * sums) if sums.ndim == 1 else np.abs(shift) @ np.abs(sums)
                     terms += [passed + size, -size]
                 terms = [*(term * after.scale for term in terms), *after.terms(reset)] if after else terms
-                if (match := self._find(_vector(*terms))) and (not reset or self._is_telling(match, kernel)):
+                match = self._find(_vector(*terms))
+                if match and ((norms and not reset) or self._is_telling(match, kernel)):
                     self._account(members, match, reset)
                     self._shifts.update(dict.fromkeys(norms, match))
                     return True
@@ -206,7 +208,7 @@ class Folding:
         for norm in (norm for norm in self._norms if "variance" not in norm.members):
             for weight in self._outcome.open(norm.members.values()):
                 if (found := self._outcome.index.nearest(as_stored(weight))) and found[0] > least_likeness(norm.size):
-                    self._replaced[weight] = norm.replaced[weight] = found[1].read()[0].ravel()
+                    self._replaced[weight], norm.replaced[weight] = found[1], found[1].read()[0].ravel()
                     self._variants[norm] = list(norm.affines())
 
     def follow(self) -> None:
@@ -231,6 +233,11 @@ class Folding:
         self._variants = true
         self._shift_layers(may_reset=True)
         self._shift_norms(may_reset=True)
+        index = self._outcome.index
+        for weight, part in self._replaced.items():
+            # The search for its norm's scale has taken the part, which no later search would then find.
+            if not index.is_free(part) and (match := index.measured(as_stored(weight), part, [(0,)])):
+                self._outcome.place(weight, Placement([match], fault=Fault("stale", "the port's values are close")))
 
     def settle(self, faulty: dict[SourceWeight, Around | None]) -> None:
         """Accounts for what was folded together with a faulty kernel, or with other values than the source's."""

@@ -84,6 +84,14 @@ def _place_side_heads(outcome: Outcome) -> None:
             outcome.place(weight, Placement(is_omitted=True))
 
 
+def _claim_second_copies(outcome: Outcome) -> None:
+    """tf2onnx stores an einsum's kernel in two shapes."""
+    sizes = {part.size for part in outcome.index.unpaired()}
+    for weight in (weight for weight in outcome.placements if weight.size in sizes and not weight.is_vector):
+        if (match := outcome.index.find(as_stored(weight))) and outcome.index.is_free(match.part):
+            outcome.index.claim(match)
+
+
 def _mark_flushed(outcome: Outcome) -> None:
     for weight, placement in outcome.placements.items():
         flushed = sum(match.deviation.flushed for match in placement.matches)
@@ -111,6 +119,7 @@ def pair_port(
         _place_whole(outcome, progress)
         if outcome.open():
             _place_rest(outcome, Settings.of(source), has_graph=bool(port.port and port.port.ops))
+        _claim_second_copies(outcome)
         _mark_flushed(outcome)
         check_conventions(outcome)
     return outcome
