@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from ckptscope.keras.classes import LOOKUP_LAYERS
@@ -36,6 +36,7 @@ class _Groups:
         self._assets = {plain_group(name)[:-1]: read for name, read in artifact.keras.assets.items()}
         self._tensors = {plain_group(name)[:-1]: tensor for name, tensor in artifact.tensors.items()}
         self._done: set[Layer] = set()
+        self._homes: dict[tuple[str, str], str] = {}
         for saved in artifact.keras.layers:
             group = plain_group(saved.group)
             self._held[group] += [artifact.tensors[name] for name in saved.weights if name in artifact.tensors]
@@ -45,13 +46,21 @@ class _Groups:
 
     def attach(self, layer: Layer, group: str) -> Iterator[str]:
         self._done.add(layer)
+        self._homes.setdefault((layer.kind, layer.name), group)
         yield from self._own(layer, group)
         attribute, listed = listed_children(layer)
         groups = self._by_class(f"{group}{attribute}/")
-        for child in listed:
-            if child not in self._done:  # Keras stores a shared layer where it first meets it
-                own = groups[class_group(child)] or (groups["functional"] if isinstance(child, Model) else [])
-                yield from self.attach(child, f"{group}{attribute}/{own.pop() if own else class_group(child) + '?'}/")
+        # Keras stores a shared layer where it first meets it.
+        left = Counter(class_group(child) for child in listed if child not in self._done)
+        for child in (child for child in listed if child not in self._done):
+            own = groups[class_group(child)] or (groups["functional"] if isinstance(child, Model) else [])
+            is_short = len(own) < left[class_group(child)]
+            left[class_group(child)] -= 1
+            # Keras 2 does not always mark it as shared in the config, and then its name tells.
+            home = self._homes.get((child.kind, child.name)) if is_short else None
+            yield from self.attach(
+                child, home or f"{group}{attribute}/{own.pop() if own else class_group(child) + '?'}/"
+            )
         for name, child in named_children(layer).items():
             yield from self.attach(child, f"{group}{name}/")
 

@@ -95,7 +95,7 @@ def translate_operator(
     known, dialect = _known_to(builder), Dialect.of(layer.generation, source.version, source.backend)
     given = [leaf for leaf in leaves([args, kwargs]) if isinstance(leaf, Link | _Deferred)]
     if not given:
-        raise NoExactFormError("it has no input")
+        raise NoExactFormError("Keras did not store its operands, and cannot load this file either")
     anchor = given[0].anchor if isinstance(given[0], _Deferred) else known.value(given[0])
     args, kwargs = map_leaves(known.value, [args, kwargs])
     outputs = _read(layer, args, kwargs, dialect, source)

@@ -83,6 +83,9 @@ class Context(Protocol):
     def op(self, name: str, *args: Any, **kwargs: Any) -> Link:
         """Calls a function of `keras.ops`."""
 
+    def shows_masked_steps(self) -> bool:
+        """Whether the layer gets a mask, and what it gives at masked steps can reach the model's outputs."""
+
     def wrapped(self, layer: Layer, given: TensorSpec) -> Layer:
         """A layer inside another, translated. It becomes a model if it takes several layers."""
 

@@ -68,6 +68,8 @@ def respell(context: Context, layer: Layer, first: Link) -> Plan | None:
         arguments["data_format"] = "channels_first" if is_channels_first(layer) else "channels_last"
     if kind.startswith("ZeroPadding"):
         arguments["padding"] = _margins(kind, stored.get("padding"))
+    if kind == "TimeDistributed" and any(one.arguments.get("mode") == 2 for one in layer.children):
+        raise NoExactFormError("it normalises over all steps of a batch at once, and the target's would go by step")
     if kind == "Embedding" and arguments.pop("dropout", 0):
         context.note("left out", "the dropout of an embedding, which only training used")
     kind = "Dense" if kind == "TimeDistributedDense" else kind
@@ -92,6 +94,8 @@ def _margins(kind: str, padding: Any) -> Any:
     if isinstance(padding, dict):
         sides = ("left", "right") if kind == "ZeroPadding1D" else ("top", "bottom", "left", "right")
         padding = [padding.get(f"{side}_pad", 0) for side in sides]
+    if kind == "ZeroPadding3D":
+        return padding[:3]  # it pads both sides alike, and overlooks further numbers
     return [padding[:2], padding[2:]] if kind == "ZeroPadding2D" and len(padding) == 4 else padding
 
 
@@ -148,18 +152,16 @@ def _batch_normalization(context: Context, layer: Layer, first: Link) -> Plan:
         context.note("assumed", "running_std holds a variance, as it does from Keras 1.0.6 on")
     if mode == 0:
         return [layer]
-    if mode == 2:
-        context.note("changed", "mode 2 normalises by each batch, so the layer is called with training=True")
-        return lambda args, kwargs: context.run(layer, args[0], training=True)
+    op, rank = context.op, rank_of(first)
+    own = layer.arguments.get("axis", -1) % rank if mode == 2 else rank - 1
+    axes = [axis for axis in range(rank) if axis != own] if mode == 2 else [own]
 
-    def by_sample(x: Link) -> Link:
-        centred = context.op("subtract", x, context.op("mean", x, axis=-1, keepdims=True))
-        variance = context.op("mean", context.op("square", centred), axis=-1, keepdims=True)
-        return context.op(
-            "divide", centred, context.op("add", context.op("sqrt", context.op("add", variance, epsilon)), epsilon)
-        )
+    def normalised(x: Link) -> Link:
+        centred = op("subtract", x, op("mean", x, axis=axes, keepdims=True))
+        spread = op("sqrt", op("add", op("mean", op("square", centred), axis=axes, keepdims=True), epsilon))
+        return op("divide", centred, spread if mode == 2 else op("add", spread, epsilon))
 
-    context.note("changed", "mode 1 normalises each sample, which operations now do")
+    context.note("changed", f"mode {mode} normalises each {'batch' if mode == 2 else 'sample'}, as operations now do")
     unit = {"moving_mean": Weight.of([0.0] * size[0]), "moving_variance": Weight.of([1.0 - epsilon] * size[0])}
-    affine = changed(layer, None, layer.weights | unit, axis=rank_of(first) - 1, momentum=1.0)
-    return lambda args, kwargs: context.run(affine, by_sample(args[0]), training=False)
+    affine = changed(layer, None, layer.weights | unit, axis=own, momentum=1.0)
+    return lambda args, kwargs: context.run(affine, normalised(args[0]), training=False)

@@ -99,6 +99,19 @@ def _uses_mask(layer: Layer) -> bool:
     return any(inner.kind in _USERS or inner.is_custom for inner in layer.walk())
 
 
+def shows_masked_steps(model: Model, layer: Layer) -> bool:
+    """Whether a layer's outputs at masked steps count for anything after it. A user's layer is taken to skip them."""
+    showing = {call for call in model.calls if call.layer is layer}
+    for call in model.calls:
+        if any(link.call in showing and link.output == 0 for link in call.inputs):
+            kind = call.layer.kind
+            if kind in PASSED_ON[2] - _USERS or kind in _MERGES:
+                showing.add(call)
+            elif not call.layer.is_custom and kind not in (*_RECURRENT, "GlobalAveragePooling1D"):
+                return True
+    return any(link.call in showing and link.output == 0 for link in links(model.outputs))
+
+
 class Reconciler:
     """`wanted` holds the source's mask of each link, and `actual` the target's."""
 
@@ -107,6 +120,7 @@ class Reconciler:
         self.wanted: Masks = {}
         self.actual: Masks = {}
         self.generations = (max(context.source.generation, 2), context.builder.generation)
+        self.is_rewired = False  # operations, which drop a mask, stand for a layer that passed it on
 
     def _tensor(self, mask: Mask) -> Link:
         op = self._context.op
@@ -136,7 +150,8 @@ class Reconciler:
     def prepared(self, layer: Layer, args: list[Any], kwargs: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
         """The arguments with which the target's layer sees the mask that the source's saw."""
         inputs = links(args[:1])
-        if self.generations[0] == self.generations[1] or layer.is_custom:
+        is_same = self.generations[0] == self.generations[1]
+        if layer.is_custom or (is_same and not (self.is_rewired and layer.kind in _USERS)):
             return args, kwargs
         kind = {"mul": "Multiply", "max": "Maximum"}.get(str(layer.arguments.get("mode")), layer.kind)
         if kind in _SKIP_MASKED_IN_KERAS_3 or (kind == "GroupNormalization" and self.generations[0] == 2):
@@ -148,7 +163,7 @@ class Reconciler:
         if not _uses_mask(layer) or links(kwargs.get("mask")):
             return args, kwargs
         # Keras 3 looks for a mask only where a call has a single argument with tensors.
-        is_deaf = kind in _RECURRENT and bool(links(kwargs))
+        is_deaf = not is_same and kind in _RECURRENT and bool(links(kwargs))
         if is_deaf and self.generations[0] == 3:
             return map_links(self._unmasked, args), kwargs
         if all(self._wanted(x) == (None if is_deaf else self.actual.get(x)) for x in inputs):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -51,6 +52,41 @@ def time_major(context: Context, layer: Layer, first: Link) -> Plan | None:
         return [context.op("transpose", one, [1, 0, 2]) if len(one.shape or ()) == 3 else one for one in outputs]
 
     return swapped
+
+
+def carried_outputs(context: Context, layer: Layer, first: Link) -> Plan | None:
+    """At a masked step an old Bidirectional repeats its last output. From TensorFlow 1.13 on it always gives zeros."""
+    halves, source = layer.children, context.source
+    is_old = source.is_standalone or source.is_before(2, 2)
+    if layer.kind != "Bidirectional" or not is_old or not halves or not halves[0].arguments.get("return_sequences"):
+        return None
+    if not context.shows_masked_steps():
+        return None
+    context.note("changed", "its directions become two layers, which repeat their outputs at masked steps as it did")
+    parts = [
+        replace(half, name=context.builder.layer(half.kind).name, is_implied=False, arguments=dict(half.arguments))
+        for half in halves
+    ]
+    op, mode = context.op, layer.arguments.get("merge_mode", "concat")
+
+    def both(args: list[Any], kwargs: dict[str, Any]) -> list[Link]:
+        states = kwargs.get("initial_state") or []
+        given = [
+            {"initial_state": own} if own else {} for own in (states[: len(states) // 2], states[len(states) // 2 :])
+        ]
+        (ahead, *first_states), (back, *last_states) = (
+            context.run(part, args[0], **kwargs | own) for part, own in zip(parts, given, strict=True)
+        )
+        back = op("getitem", back, (slice(None), slice(None, None, -1)))
+        if mode is None:
+            merged = [ahead, back]
+        elif mode == "concat":
+            merged = [op("concatenate", [ahead, back], axis=-1)]
+        else:
+            merged = [op("multiply" if mode == "mul" else "add", ahead, back)]
+        return [*([op("multiply", merged[0], 0.5)] if mode == "ave" else merged), *first_states, *last_states]
+
+    return both
 
 
 def wrappers(context: Context, layer: Layer, first: Link) -> Plan | None:

@@ -29,13 +29,14 @@ from ckptscope.keras.translation import (
 from ckptscope.keras.translation.arguments import for_target
 from ckptscope.keras.translation.context import ContradictionError, Log, Plan, Rule, Source, Topic
 from ckptscope.keras.translation.inputs import input_layer
-from ckptscope.keras.translation.masks import Mask, Masks, Reconciler, output_mask, through_model
+from ckptscope.keras.translation.masks import Mask, Masks, Reconciler, output_mask, shows_masked_steps, through_model
 from ckptscope.keras.weight import Weight
 from ckptscope.model.wording import counted
 from ckptscope.releases import Keras
 
 # In order: what one rule makes is seen by the later ones alone.
 _RULES: tuple[Rule, ...] = (
+    recurrent.carried_outputs,
     keras_1.respell,
     backends.implied_data_format,
     backends.theano,
@@ -81,6 +82,7 @@ class _Translator:
         self._renamed: dict[Layer, Layer] = {}
         self._following = 0  # the first rule for what the plan that is being followed makes
         self._has_failed = False
+        self._is_masked = False  # whether the source gave the present call a mask
         self.result = model
 
     # What the rules use
@@ -96,6 +98,11 @@ class _Translator:
 
     def op(self, name: str, *args: Any, **kwargs: Any) -> Link:
         return operators.emit(self.builder, name, *args, **kwargs)
+
+    def shows_masked_steps(self) -> bool:
+        is_shown = self._is_masked and shows_masked_steps(self._model, self._current)
+        self.masks.is_rewired |= is_shown
+        return is_shown
 
     def wrapped(self, layer: Layer, given: TensorSpec) -> Layer:
         start = Call(Layer(INPUT_LAYER, name=f"{layer.name}_input", is_implied=True))
@@ -209,6 +216,7 @@ class _Translator:
         args, kwargs = map_leaves(lambda leaf: calls.tensor_or_plain(self.builder, leaf), [args, kwargs])
         args, kwargs = calls.normal_form(layer, args, kwargs, self.source)
         original = args, kwargs
+        self._is_masked = bool(links(kwargs.get("mask"))) or any(x in self.masks.wanted for x in links(args[:1]))
         args, kwargs = self.masks.prepared(layer, args, kwargs)
         outputs = (
             self.masks.attend(layer, args, kwargs)
@@ -301,7 +309,8 @@ class _Translator:
                 self._next_rule[layer] = number + 1
                 return plan
         new = for_target(self, layer)
-        if self._is_frozen or not self._current.is_trainable:
+        known = None if new.is_custom else self.builder.target.find_class("layer", new.kind)
+        if (self._is_frozen or not self._current.is_trainable) and (not known or known.takes("trainable")):
             new.arguments["trainable"] = False
         return new
 
