@@ -43,6 +43,8 @@ def for_keras_1(name, arguments):
     if "kernel_size" in arguments:
         sizes = arguments.pop("kernel_size")
         arguments.update(zip(KERAS_1_KERNEL_SIZES[len(sizes) - 1], sizes))
+    if name.startswith(("ZeroPadding", "Cropping", "UpSampling")):
+        arguments.pop("data_format", None)  # Keras 1 does not store theirs, and would itself load another model
     if "data_format" in arguments:
         arguments["dim_ordering"] = "th" if arguments.pop("data_format") == "channels_first" else "tf"
     if "implementation" in arguments:

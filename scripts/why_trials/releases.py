@@ -13,13 +13,13 @@ from ckptscope.live.environments import cache_folder, environment_for
 
 HERE = Path(__file__).resolve().parent
 NEWEST = "keras3"  # the TensorFlow and Keras of this interpreter
-_TEXT = "2.15", "--no-deps", "tensorflow-text==2.15.0", "tensorflow-hub==0.15.0"
+_TEXT = "2.15", "--no-deps", "tensorflow-text==2.15.0", "tensorflow-hub==0.15.0", "setuptools<80"
 # The environment that each builds on, and what pip adds to it.
 ADDED = {
     "keras-3.0.5": (NEWEST, "--no-deps", "keras==3.0.5", "dm-tree"),
     "keras-3.2.0": (NEWEST, "--no-deps", "keras==3.2.0"),
     "keras-3.4.1": (NEWEST, "--no-deps", "keras==3.4.1"),
-    "hub": ("2.15", "--no-deps", "tensorflow-hub==0.15.0"),
+    "hub": ("2.15", "--no-deps", "tensorflow-hub==0.15.0", "setuptools<80"),
     "text": _TEXT,
     "text-unimported": _TEXT,
     "h5py-3": ("2.3", "--no-deps", "h5py==3.1.0", "cached-property"),

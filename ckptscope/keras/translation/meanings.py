@@ -10,6 +10,7 @@ from ckptscope.keras.builder import NoExactFormError
 from ckptscope.keras.description import Layer, Link
 from ckptscope.keras.translation.context import Context, Plan, changed, known_sizes
 from ckptscope.keras.variables import is_channels_first, per_axis
+from ckptscope.releases import Release
 
 
 def adjust(context: Context, layer: Layer, first: Link) -> Plan | None:
@@ -81,7 +82,23 @@ def _causal(context: Context, layer: Layer, first: Link) -> Plan | None:
     return [context.new("ZeroPadding1D", padding=[rate * (extent - 1), 0]), changed(layer, padding="valid")]
 
 
+def _random_crop(context: Context, layer: Layer, first: Link) -> Plan | None:
+    """Outside training, Keras 2 resizes a crop from the middle. Keras 3's releases do that or nothing."""
+    size = layer.arguments["height"], layer.arguments["width"]
+    source, target = context.source, context.builder.target
+    is_alike = source.generation == context.builder.generation and (
+        source.generation == 3 or source.is_before(2, 7) == (target.release < Release(2, 7))
+    )
+    if is_alike or (first.shape or ())[-3:-1] == size:
+        return None
+    if source.generation == 3 or source.is_before(2, 7):
+        raise NoExactFormError("the releases differ in what it does outside training")
+    context.note("left out", "the random position of RandomCrop, which only training used")
+    return [changed(layer, "Resizing", interpolation="bilinear", crop_to_aspect_ratio=True, seed=...)]
+
+
 _RULES: dict[str, Callable[[Context, Layer, Link], Plan | None]] = {
+    "RandomCrop": _random_crop,
     "LeakyReLU": _leaky_relu,
     "BatchNormalization": _batch_normalization,
     "Attention": _attention,

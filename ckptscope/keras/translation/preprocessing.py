@@ -72,7 +72,13 @@ def _lookup(context: Context, layer: Layer) -> Layer:
         for letter in word
     ):
         raise NoExactFormError("its vocabulary is not UTF-8")
-    gone = dict.fromkeys(("vocabulary_size", "has_input_vocabulary", "has_static_table"), ...)
+    gone: dict[str, Any] = dict.fromkeys(("vocabulary_size", "has_input_vocabulary", "has_static_table"), ...)
+    # Until TensorFlow 2.4 this was on by default, and the table held the unknown token once, whatever its slots.
+    if layer.arguments.get("pad_to_max_tokens") and not layer.arguments.get("max_tokens"):
+        gone["pad_to_max_tokens"] = False
+    special = layer.arguments.get("mask_token"), layer.arguments.get("oov_token")
+    if layer.kind != "TextVectorization" and 0 < words.count(special[1]) < layer.get("num_oov_indices", 1):
+        words = [word for word in words if word not in special]
     if layer.arguments.get("output_mode") != "tf_idf":
         return changed(layer, None, {}, vocabulary=words, **gone)
     # The variable has a weight for each column of the output, and the argument one for each word that it comes with.

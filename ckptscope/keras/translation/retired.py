@@ -107,10 +107,15 @@ def _s_shaped(context: Context, layer: Layer, first: Link) -> Plan:
     below = [_affine(context, sizes, None, start), _affine(context, sizes, inner)]
     above = [_affine(context, sizes, None, end), _affine(context, sizes, outer)]
     total = _bare(layer, "Add")
+    # Theano caps the leaky part too, which a negative slope can take past the cap.
+    is_capped = context.source.backend == "theano" and bool((left_slope.read() < 0).any())
+    cap = _affine(context, sizes, Weight.of(-1.0), Weight.derived(abs, right.shape, right)) if is_capped else None
 
     def s_shaped(args: list[Any], kwargs: dict[str, Any]) -> list[Link]:
         (x,) = args
-        under = context.run(below[1], context.op("minimum", context.run(below[0], x)[0], 0.0))
+        under = context.run(below[1], lack := context.op("minimum", context.run(below[0], x)[0], 0.0))
+        if cap:
+            under.append(context.op("minimum", context.run(cap, context.op("add", under[0], lack))[0], 0.0))
         over = context.run(above[1], context.op("maximum", context.run(above[0], x)[0], 0.0))
         return context.run(total, [x, *under, *over])
 

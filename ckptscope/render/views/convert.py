@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from ckptscope.model.wording import listed
+from ckptscope.model.wording import listed, shape_text
 from ckptscope.render.page import Page
 from ckptscope.writers.convert.result import Conversion
 
@@ -8,6 +8,10 @@ _MOST_CHANGES = 8
 
 
 def draw(page: Page, result: Conversion) -> None:
+    ends = [*(("input", one) for one in result.inputs), *(("output", one) for one in result.outputs)]
+    page.table([], ends, lambda end: [end[0], end[1].name, end[1].dtype or "?", shape_text(end[1].shape)])
+    if ends and result.changes:
+        page.gap()
     shown = page.top(result.changes, _MOST_CHANGES)
     for description, subjects in shown:
         names = listed(subjects, len(subjects) if page.everything else 2)
