@@ -71,7 +71,7 @@ class _Objects:
             return
         if layer.kind in LOOKUP_LAYERS:
             inner = self._child(node, "_lookup_layer") or self._child(node, "_index_lookup_layer") or node
-            if inner is not None and (words := stored_vocabulary(self._artifact, inner)):
+            if inner is not None and (words := stored_vocabulary(self._artifact, inner, bool(layer.get("invert")))):
                 layer.weights["vocabulary"] = words
             if weights := self._weight(self._child(inner, "idf_weights") or self._child(inner, "tf_idf_weights")):
                 layer.weights["idf_weights"] = weights

@@ -8,8 +8,8 @@ from ckptscope.keras.weight import Weight
 from ckptscope.model.artifact import Artifact
 
 
-def stored_vocabulary(artifact: Artifact, layer_node: int) -> Weight | None:
-    """The words in the order of their numbers, without the special ones."""
+def stored_vocabulary(artifact: Artifact, layer_node: int, is_inverted: bool) -> Weight | None:
+    """The words in the order of their numbers, without the special ones. An inverted table maps numbers to words."""
     assert artifact.object_graph
     nodes = artifact.object_graph.nodes
     table = next(
@@ -20,11 +20,11 @@ def stored_vocabulary(artifact: Artifact, layer_node: int) -> Weight | None:
     for attribute in nodes[table].attributes:
         keys, values = (artifact.tensors.get(f"{attribute.key}-{part}") for part in ("keys", "values"))
         if keys and values:
-            return _in_order(keys.read().tolist(), values.read().tolist())
-    return _from_initializer(artifact, table)
+            return _in_order(keys.read().tolist(), values.read().tolist(), is_inverted)
+    return _from_initializer(artifact, table, is_inverted)
 
 
-def _from_initializer(artifact: Artifact, table: int) -> Weight | None:
+def _from_initializer(artifact: Artifact, table: int, is_inverted: bool) -> Weight | None:
     graph = artifact.graph
     if not graph or not graph.meta or not artifact.keras or table >= len(graph.meta.object_graph_def.nodes):
         return None
@@ -43,17 +43,11 @@ def _from_initializer(artifact: Artifact, table: int) -> Weight | None:
             return Weight.of(read().splitlines(), "string") if read else None
     held = (graph.constant(graph.nodes[name]) for node in captured if (name := node.constant.operation) in graph.nodes)
     columns = [tensor.read().ravel().tolist() for tensor in held if tensor]
-    return _in_order(*columns) if len(columns) == 2 else None
+    return _in_order(columns[0], columns[1], is_inverted) if len(columns) == 2 else None
 
 
-def _in_order(keys: list[Any], values: list[Any]) -> Weight | None:
-    # An inverted table maps the numbers to the words.
-    is_inverted = any(isinstance(value, bytes) for value in values) or sorted(values) != list(
-        range(min(values, default=0), min(values, default=0) + len(values))
-    )
-    words, numbers = (
-        (values, keys) if is_inverted and not any(isinstance(key, bytes) for key in keys) else (keys, values)
-    )
+def _in_order(keys: list[Any], values: list[Any], is_inverted: bool) -> Weight | None:
+    words, numbers = (values, keys) if is_inverted else (keys, values)
     ordered = [word for _, word in sorted(zip(numbers, words, strict=False))]
     return (
         Weight.of(ordered, "string" if any(isinstance(word, bytes) for word in ordered) else "int64")
