@@ -21,8 +21,7 @@ def examples(page):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
 def test_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch):
-    for name in ("sample_checkpoints", "tests"):
-        (tmp_path / name).symlink_to(ROOT / name)
+    (tmp_path / "sample_checkpoints").symlink_to(ROOT / "sample_checkpoints")
     monkeypatch.chdir(tmp_path)
     for line, shown in examples(page):
         done = CliRunner().invoke(
