@@ -1,7 +1,7 @@
 """Writes ckptscope/releases/data/converters.json from the real converters: harvest.py WORK_FOLDER.
 
 Needs TensorFlow, tf_keras, tensorflowjs, and `node` with @tensorflow/tfjs on NODE_PATH. Each outcome is kept in the
-folder, so a second run goes on where one stopped.
+folder. Some ops crash the converter, so run it again until it ends.
 """
 
 import json
@@ -87,6 +87,14 @@ def op_outcomes(probes, flex=False):
     return rest + (refused if flex else op_outcomes(suspects, flex=True))
 
 
+def surviving_outcomes(name, probes):
+    """A group that crashed the last run is halved, until the op that does it stands alone."""
+    rows = kept(name, lambda: op_outcomes(probes))
+    if rows is None and probes[1:]:
+        return surviving_outcomes(name + "a", probes[::2]) + surviving_outcomes(name + "b", probes[1::2])
+    return rows or []
+
+
 def all_op_outcomes():
     groups = {}
     for probe in op_probes():
@@ -95,8 +103,8 @@ def all_op_outcomes():
             op = keys[-1].split()[0]
             group = next(n for n in range(99) if op not in groups.setdefault((probe[0], n), {}))
             groups[probe[0], group][op] = probe, keys
-    rows = (kept(f"ops-{a}{n}", lambda g=group: op_outcomes(list(g.values()))) for (a, n), group in groups.items())
-    return [{**row, "named": [row["keys"][-1].split()[0]]} for found in rows for row in found or ()]
+    rows = (surviving_outcomes(f"ops-{a}{n}", list(group.values())) for (a, n), group in groups.items())
+    return [{**row, "named": [row["keys"][-1].split()[0]]} for found in rows for row in found]
 
 
 def layer_outcome(package, number, probe):
