@@ -36,6 +36,7 @@ _MARKS = (
         _NEWEST,
     ),
     (r"/tf_keras/", Release(2, 14), _NEWEST),
+    (r"Could not locate (?:class|function) '", Release(2, 12), _NEWEST),
     (r"(?<!tf_)keras/src/(?:engine/|saving/legacy/|utils/generic_utils)", Release(2, 13), Release(2, 15)),
     (r"-packages/keras/saving/(?:legacy/|saving_api)", Release(2, 11), Release(2, 12)),
     (r"-packages/keras/utils/traceback_utils", Release(2, 7), Release(2, 12)),

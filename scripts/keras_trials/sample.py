@@ -24,7 +24,8 @@ def covering(rows, seen):
         return {name for name in row["constructs"] if not _DETAIL.search(name)} - seen
 
     seen -= {name for name in seen if name.startswith("container:")}
-    while rows and new(best := max(rows, key=lambda row: len(new(row)))):
+    while any(map(new, rows)):
+        best = max(rows, key=lambda row: len(new(row)))
         seen |= new(best)
         yield best
 

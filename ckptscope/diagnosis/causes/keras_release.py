@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ckptscope.analyzers.compat.blocker import Blocker
+from ckptscope.analyzers.compat.blocker import Blocker, verdict
 from ckptscope.diagnosis.case import OLDEST_LIKELY, Case
 from ckptscope.diagnosis.causes import user_code
 from ckptscope.diagnosis.loading import load_code, signature_name
@@ -131,7 +131,11 @@ def other_keras(case: Case) -> Iterator[Explanation]:
 
 
 def _at(case: Case, release: Release) -> tuple[Release, list[Blocker]]:
-    return release, [one for one in case.release_check.of_keras(keras_of_tensorflow(release)) if one.answer == "no"]
+    blockers = case.release_check.of_keras(keras_of_tensorflow(release))
+    if verdict(blockers) == "unknown":
+        command = wording.command("compat", case.path, "--target-tf", str(release))
+        case.unchecked.append(f"whether it loads in TensorFlow {release}, which the file leaves open; see {command}")
+    return release, [one for one in blockers if one.answer == "no"]
 
 
 def _is_in_no_release(case: Case, blocker: Blocker) -> bool:

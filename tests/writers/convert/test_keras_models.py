@@ -132,7 +132,11 @@ def edited(folder, change):
 def test_a_config_that_contradicts_its_weights_names_the_layer(tmp_path):
     path = edited(tmp_path, lambda layers: layers[-1]["config"].update(units=77))
     (finding,) = ckptscope.convert(path, tmp_path / "new.keras").findings
-    assert (finding.code, "77" in finding.message, (tmp_path / "new.keras").exists()) == ("contradictory-model", True, False)
+    assert (finding.code, "77" in finding.message, (tmp_path / "new.keras").exists()) == (
+        "contradictory-model",
+        True,
+        False,
+    )
 
 
 def test_a_cut_source_writes_nothing(tmp_path):

@@ -36,8 +36,12 @@ def copies(tmp_path_factory):
 
 def failures(trials, models, **case):
     with trials.RealKeras("newest") as keras:
-        answers = [(row, keras.ask(path=path, inputs=row["inputs"], sparse=row["sparse"], **case)) for row, path in models]
-    found = {row["path"]: got.get("error") or trials.disagreement(row["outputs"], got["outputs"]) for row, got in answers}
+        answers = [
+            (row, keras.ask(path=path, inputs=row["inputs"], sparse=row["sparse"], **case)) for row, path in models
+        ]
+    found = {
+        row["path"]: got.get("error") or trials.disagreement(row["outputs"], got["outputs"]) for row, got in answers
+    }
     return {path: problem for path, problem in found.items() if problem}
 
 
@@ -49,7 +53,9 @@ def test_the_way_back_gives_the_same_or_is_refused(trials, copies, tmp_path, mon
     monkeypatch.setenv("TF_USE_LEGACY_KERAS", "1")
     written = []
     for number, row in enumerate(copies):
-        report = ckptscope.convert(row["copy"], path := tmp_path / f"{number}.{('keras', 'h5')[number % 2]}", to="keras2")
+        report = ckptscope.convert(
+            row["copy"], path := tmp_path / f"{number}.{('keras', 'h5')[number % 2]}", to="keras2"
+        )
         assert path.exists() == (report.exit_status() == 0)
         written += [(row, path)] * path.exists()
     assert len(written) > 0.9 * len(copies)
