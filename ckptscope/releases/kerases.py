@@ -26,6 +26,8 @@ class KerasClass:
     required: tuple[str, ...]
     takes_any: bool
     """It passes over keys that it does not know."""
+    name: str
+    """Its own, where it was found by an alias."""
 
     def takes(self, argument: str) -> bool:
         return self.takes_any or argument in self.arguments
@@ -99,7 +101,7 @@ def _class(release: Release, label: str) -> KerasClass:
     base = Keras(release).find_class("layer", "Layer") if record.get("extends_layer") else None
     if base:
         arguments, defaults = arguments | base.arguments, {**base.defaults, **defaults}
-    return KerasClass(arguments, defaults, tuple(record.get("required", ())), record.get("takes_any", False))
+    return KerasClass(arguments, defaults, tuple(record.get("required", ())), record.get("takes_any", False), label)
 
 
 @lru_cache(maxsize=1 << 12)

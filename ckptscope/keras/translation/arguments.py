@@ -9,7 +9,7 @@ from ckptscope.formats.dtypes import is_float
 from ckptscope.keras.builder import NoExactFormError
 from ckptscope.keras.description import Component, Constant, Layer, map_leaves
 from ckptscope.keras.translation.context import Context
-from ckptscope.releases import KERAS_3, Keras, Release
+from ckptscope.releases import KERAS_3, Keras, Release, all_kerases
 from ckptscope.releases.kerases import default_arguments
 
 # They say how to build or speed up a layer, and nothing of what it computes.
@@ -82,7 +82,8 @@ def component_for(target: Keras, role: str, stored: Any) -> Any:
         return stored if target.has_function(role, stored) or target.find_class(role, stored) else None
     if not isinstance(stored, Component):
         return None
-    kind = stored.kind.removesuffix("V2")
+    module = {"schedule": "keras.optimizers.schedules", "loss": "keras.losses"}.get(role, f"keras.{role}s")
+    kind = _name_in(target, role, module, stored.kind.removesuffix("V2"))
     if kind in ("L1", "L2") and not target.find_class(role, kind):
         kind = "L1L2"
     is_users = (stored.module or "keras").partition(".")[0] not in ("keras", "tf_keras", "tensorflow")
@@ -100,5 +101,12 @@ def component_for(target: Keras, role: str, stored: Any) -> Any:
         return "zeros"  # a whole matrix, which the weights hold as well
     if kind == "L1L2":
         arguments = {key: arguments.get(key) or 0.0 for key in ("l1", "l2")}
-    module = {"schedule": "keras.optimizers.schedules", "loss": "keras.losses"}.get(role, f"keras.{role}s")
     return Component(kind, arguments, module)
+
+
+def _name_in(target: Keras, role: str, module: str, kind: str) -> str:
+    """A class that was renamed keeps its old name as an alias at most, and Keras 3 looks for none in a config."""
+    if target.find_class(*(("path", f"{module}.{kind}") if target.release >= KERAS_3 else (role, kind))):
+        return kind
+    present = all_kerases()[-1].find_class(role, kind)
+    return present.name if present and target.find_class(role, present.name) else kind

@@ -30,7 +30,7 @@ _OWN_NUMBERS = {Release(1, 12): "2.1.6-tf", Release(2, 2): "2.3.0-tf", Release(2
 class KerasContents(Contents):
     def __init__(self, plan: KerasPlan, model: Model, target: KerasTarget) -> None:
         super().__init__(plan.source.artifact, {})
-        self._target, self._attributes = target, dict[str, dict[str, Any]]()
+        self.target, self._attributes = target, dict[str, dict[str, Any]]()
         self.outline = Hdf5Outline(self._attributes, {})
         self._config = model_config(model, target.keras)
         self._training = plan.training and training_config(plan.training, target.keras, target.is_hdf5)
@@ -66,7 +66,7 @@ class KerasContents(Contents):
             self._add(f"optimizer/vars/{number}", weight)
 
     def _lay_out_by_layer(self, model: Model, optimizer: list[Weight]) -> None:
-        stamps = {"keras_version": version_of(self._target.keras), "backend": "tensorflow"}
+        stamps = {"keras_version": version_of(self.target.keras), "backend": "tensorflow"}
         layers = listed_children(model)[1]
         self._attributes[""] = {**stamps, "model_config": json.dumps(self._config)}
         self._attributes["model_weights"] = {**stamps, "layer_names": [layer.name for layer in layers]}
@@ -87,14 +87,14 @@ class KerasContents(Contents):
             self._add(f"{group}/{name}", weight)
 
     def write(self, path: Path, meter: Meter) -> None:
-        if self._target.is_hdf5:
+        if self.target.is_hdf5:
             write_hdf5(self, None, path, meter)
             return
         config = self._config
-        if self._target.keras.release < KERAS_3:
+        if self.target.keras.release < KERAS_3:
             config = {**config, "module": "keras", "class_name": config["class_name"].replace("Functional", "Model")}
         side = {
-            "metadata.json": {"keras_version": version_of(self._target.keras)},
+            "metadata.json": {"keras_version": version_of(self.target.keras)},
             "config.json": {**config, "compile_config": self._training} if self._training else config,
         }
         weights = stream_hdf5(self, path.with_name(path.name + ".h5"), meter)

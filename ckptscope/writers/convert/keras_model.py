@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from ckptscope.analyzers.compat.keras import KerasCheck
+from ckptscope.analyzers.compat.keras_saved import saved_keras
 from ckptscope.errors import DamagedError, OutputError, UnsupportedError
 from ckptscope.findings import codes
 from ckptscope.keras.attaching import attach_weights
@@ -15,8 +17,9 @@ from ckptscope.keras.reading import read_model
 from ckptscope.live.agreement import Agreement
 from ckptscope.model import wording
 from ckptscope.model.artifact import Artifact
-from ckptscope.model.finding import Analysis
+from ckptscope.model.finding import Analysis, Finding
 from ckptscope.model.progress import Progress
+from ckptscope.releases import Keras
 from ckptscope.storage.output import Output
 from ckptscope.writers.convert.keras_files import KerasContents
 from ckptscope.writers.convert.keras_findings import load_call, refusals, remarks
@@ -28,8 +31,11 @@ from ckptscope.writers.stored import check_zip, damaged_input
 Comparison = Callable[[str], Agreement]  # runs the source and the draft at this path
 
 
-class _Disagreement(Exception):
+class _Unfit(Exception):
     """Stops the publishing."""
+
+    def __init__(self, finding: Finding) -> None:
+        self.finding = finding
 
 
 def convert_keras(
@@ -58,8 +64,8 @@ def convert_keras(
             result = _written(result, plan, len(contents.tensors), size, was_run=bool(compare))
     except DamagedError as error:
         return Analysis(refused, (damaged_input(artifact, error),))
-    except _Disagreement:
-        return Analysis(refused, (agreements[0].finding(),))
+    except _Unfit as unfit:
+        return Analysis(refused, (unfit.finding,))
     found = (*remarks(plan, target, result.load), *(agreement.finding() for agreement in agreements))
     return Analysis(result, found, tuple(gap for agreement in agreements for gap in agreement.unchecked))
 
@@ -103,8 +109,18 @@ def _write(
     if faults:
         cause = f"did not read back as it was written, and was not kept: {faults[0]}"
         raise OutputError(draft.name, cause, code=codes.OUTPUT_NOT_VERIFIED)
+    _check_loads(written, contents.target.keras, contents.artifact.path)
     if compare:
         agreements.append(compare(str(draft)))
         if not agreements[0].agrees:
-            raise _Disagreement
+            raise _Unfit(agreements[0].finding())
     return written
+
+
+def _check_loads(written: Artifact, keras: Keras, source: str) -> None:
+    """The rules of `compat` are a second opinion on the translation."""
+    saved = saved_keras(written)
+    for blocker in KerasCheck(saved).known_blockers(keras) if saved else ():
+        if blocker.answer == "no" and blocker.code != codes.CUSTOM_OBJECT:
+            reason = f"{keras} would not load the copy. {blocker.message.removesuffix('.')}"
+            raise _Unfit(codes.NO_EXACT_FORM(blocker.nodes or [source], reason=reason))

@@ -161,3 +161,31 @@ def test_options_that_make_no_sense_are_refused(tmp_path, name, options, message
     with pytest.raises(ckptscope.UsageError, match=message):
         ckptscope.convert(CNN, tmp_path / name, **options)
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.fixture
+def from_early_keras_3(tf, tmp_path):
+    """Up to 3.6, the default initializer of a recurrent layer had a name that 3.16 no longer finds."""
+    import keras
+
+    model = keras.Sequential([keras.Input((4, 1)), keras.layers.LSTM(3)])
+    model.save(tmp_path / "early.h5")
+    with h5py.File(tmp_path / "early.h5", "r+") as file:
+        file.attrs["model_config"] = file.attrs["model_config"].replace('"Orthogonal"', '"OrthogonalInitializer"')
+    with pytest.raises(ValueError, match="OrthogonalInitializer"):
+        keras.models.load_model(tmp_path / "early.h5")
+    return model, tmp_path / "early.h5"
+
+
+def test_a_renamed_class_gets_its_present_name(from_early_keras_3, tmp_path):
+    model, path = from_early_keras_3
+    report = ckptscope.convert(path, tmp_path / "new.keras")
+    assert not report.findings
+    assert_allclose(loaded(report)(X[..., None]), model(X[..., None]), atol=1e-6)
+
+
+def test_a_copy_that_compat_would_refuse_is_not_published(from_early_keras_3, tmp_path, monkeypatch):
+    monkeypatch.setattr("ckptscope.keras.translation.arguments._name_in", lambda target, role, module, kind: kind)
+    report = ckptscope.convert(from_early_keras_3[1], tmp_path / "new.keras")
+    assert (codes(report), sorted(path.name for path in tmp_path.iterdir())) == ({"no-exact-form"}, ["early.h5"])
+    assert "OrthogonalInitializer" in report.findings[0].message
