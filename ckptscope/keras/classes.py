@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from functools import lru_cache
+from typing import Any
 
 from ckptscope.keras.description import OPERATOR_LAYERS, Layer, Model
 from ckptscope.releases import KERAS_3, Release, all_kerases
@@ -88,3 +90,15 @@ def snake_case(kind: str) -> str:
     """As Keras makes a name of a class."""
     words = re.sub(r"(.)([A-Z][a-z]+)", r"\1_\2", re.sub(r"\W+", "", kind.split(">")[-1]))
     return re.sub(r"([a-z])([A-Z])", r"\1_\2", words).lower()
+
+
+def module_of_operation(kind: str, config: Mapping[str, Any]) -> str | None:
+    """An `.h5` of Keras 3 stores `x / 255` by the bare name of its class. Unlike a layer, it has no `trainable`."""
+    if "trainable" in config:
+        return None
+    for module in (f"keras.src.ops.{name}" for name in ("numpy", "nn", "core", "math", "linalg", "image", "einops")):
+        for keras in reversed(all_kerases()):
+            known = keras.find_class("path", f"{module}.{kind}")
+            if known and all(known.takes(key) for key in config.keys() - {"name"}):
+                return module
+    return None

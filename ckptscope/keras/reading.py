@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ckptscope.errors import LimitError
-from ckptscope.keras.classes import is_custom
+from ckptscope.keras.classes import is_custom, module_of_operation
 from ckptscope.keras.description import (
     INPUT_LAYER,
     LAYER_ARGUMENTS,
@@ -164,10 +164,13 @@ class _Reader:
         is_model = isinstance(config.get("layers"), list) and (kind == "Sequential" or "output_layers" in config)
         wiring = ("layers", "input_layers", "output_layers") if is_model or kind == "Merge" else ()
         arguments = self.arguments({key: item for key, item in config.items() if key not in wiring}, depth)
+        module = _text(stored.get("module"))
+        if self._generation == 3 and not module and "inbound_nodes" in stored:
+            module = module_of_operation(kind, config)
         layer = (Model if is_model else Layer)(
             kind,
             arguments,
-            _text(stored.get("module")),
+            module,
             _text(stored.get("registered_name")),
             stored,
             name=str(config.get("name") or stored.get("name") or kind.lower()),

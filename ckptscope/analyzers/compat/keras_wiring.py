@@ -16,7 +16,6 @@ from ckptscope.releases import KERAS_3, Release
 FIRST_WITH_BARE_REFERENCES = Release(3, 4)
 UNPACKS_A_LIST_OF_ONE = Release(3, 5), Release(3, 10)
 FIRST_TO_BUILD_LAYERS_APART = Release(3, 16)  # those of a Sequential in a .keras file
-_MERGING = ("Add", "Subtract", "Multiply", "Maximum", "Minimum", "Dot")
 
 Rule = tuple[Callable[[Release], bool], Blocker]  # with the releases in which it blocks
 
@@ -79,8 +78,8 @@ def _functional(model: Model, saved: SavedKeras) -> Iterator[Rule]:
 
 
 def _is_operation(call: Call) -> bool:
-    """A merging layer takes one list, and the operation of the same name two operands."""
-    return call.layer.is_operation or (call.layer.kind in _MERGING and len(call.args) > 1)
+    """The layer Softmax happens to stand in for the operation of that name."""
+    return call.layer.is_operation and call.layer.kind != "Softmax"
 
 
 def _has_named_inputs(call: Call) -> bool:

@@ -189,3 +189,20 @@ def test_a_copy_that_compat_would_refuse_is_not_published(from_early_keras_3, tm
     report = ckptscope.convert(from_early_keras_3[1], tmp_path / "new.keras")
     assert (codes(report), sorted(path.name for path in tmp_path.iterdir())) == ({"no-exact-form"}, ["early.h5"])
     assert "OrthogonalInitializer" in report.findings[0].message
+
+
+def test_the_operations_that_keras_3_cannot_read_back_from_hdf5_are_recovered(tf, tmp_path):
+    import keras
+
+    start = keras.Input((4,))
+    hidden = keras.layers.Dense(3)(start / 127.5 - 1.0)
+    model = keras.Model(start, keras.ops.transpose(keras.ops.maximum(hidden, 0.2), (1, 0))[:2, :])
+    model.save(tmp_path / "ops.h5")
+    with pytest.raises(ValueError, match="TrueDivide"):
+        keras.models.load_model(tmp_path / "ops.h5")
+    judged = ckptscope.compat(tmp_path / "ops.h5", target_tf="2.22")
+    assert judged.result.verdicts.keras == "no"
+    assert "custom-object" not in codes(judged)
+    report = ckptscope.convert(tmp_path / "ops.h5", tmp_path / "new.keras")
+    assert not report.findings
+    assert_allclose(loaded(report)(X), model(X), atol=1e-6)
