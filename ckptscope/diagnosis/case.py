@@ -129,7 +129,10 @@ class Case:
         if self.releases[-1] < _TENSORFLOW_2:
             v1 = "tf"
         else:
-            is_unsure = self.is_release_known and self.releases[0] < _FIRST_WITH_COMPAT_V1
+            # With nothing else to go by, the program may be as old as its file.
+            writer = Release.of(self.artifact.producer) if self.artifact.graphs else None
+            oldest = self.releases[0] if self.is_release_known else writer
+            is_unsure = oldest is not None and oldest < _FIRST_WITH_COMPAT_V1
             v1 = "getattr(tf.compat, 'v1', tf)" if is_unsure else "tf.compat.v1"
         if keras is None and self.error.has_tf_keras:
             keras = "import tf_keras as keras"

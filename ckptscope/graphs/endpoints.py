@@ -106,7 +106,9 @@ class _Flow:
         }
         scopes = {n: found for n in wiring.nodes if "gradient" in n.name and (found := _GRADIENT_SCOPE.search(n.name))}
         self.differentiated = {wiring.by_name.get(found[1]) for found in scopes.values() if found[1]}
-        self.upkeep = self._downstream([*wiring.with_op(silent), *scopes])
+        # A differentiated While is handed lists to fill, which are made under the gradient's scope.
+        backward = (node for node in scopes if node.op not in ("Const", "EmptyTensorList"))
+        self.upkeep = self._downstream([*wiring.with_op(silent), *backward])
 
         self.fed = self._downstream(user for users in self.source_users.values() for user in users)
         variables, constants = (filter(_holds_weights, wiring.with_op(ops)) for ops in (VARIABLE_OPS, {"Const"}))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from ckptscope.graphs import entry_points
@@ -49,6 +50,12 @@ def inference_nodes(index: GraphIndex) -> Inference | None:
 def unfed_placeholders(inference: Inference) -> list[Node]:
     """Those that a signature's outputs need, and that are not among its inputs."""
     return in_stored_order(node for node in inference.predicting if node.op in PLACEHOLDER_OPS)
+
+
+def differing_in_case(names: Collection[str]) -> list[str]:
+    """`tf.saved_model.load` renames one of `Add` and `add` as it copies a signature, and then misses it as an output."""
+    counts = Counter(name.lower() for name in names)
+    return [name for name in names if counts[name.lower()] > 1]
 
 
 def resource_of(node: Node) -> tuple[bool, str]:

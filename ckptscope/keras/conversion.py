@@ -19,7 +19,7 @@ from ckptscope.keras.translation.translator import Translation
 from ckptscope.keras.weight import Weight
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.wording import listed, nearest
-from ckptscope.releases import KERAS_3, Keras
+from ckptscope.releases import KERAS_3, Keras, Release
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,8 @@ def plan_conversion(artifact: Artifact, target: KerasTarget) -> KerasPlan:
         log.contradictions[""] = faults[0]
         return plan
     model = translation.model(original)
+    assert artifact.keras
+    _note_masks_within_keras_3(original, Release.of(artifact.keras.version), target.keras, log)
     if not target.is_hdf5:
         _refuse_unknown_sublayers(model, log)
     if not log.refusals and not log.contradictions:
@@ -91,6 +93,16 @@ def _apply_options(model: Model, target: KerasTarget, path: str) -> None:
         if not isinstance(model.inputs, Link) or model.inputs.call.layer.input_shape is not None:
             raise UsageError(path, "stores the shape of its input, so --input-shape does not apply")
         model.inputs.call.layer.arguments["batch_input_shape"] = target.input_shape
+
+
+def _note_masks_within_keras_3(model: Model, writer: Release | None, target: Keras, log: Log) -> None:
+    """Keras 3 has changed what attention and nested models do with a mask, and the config does not show it."""
+    if writer is None or not KERAS_3 <= writer < target.release:
+        return
+    layers = list(model.walk())
+    is_masked = any(layer.kind == "Masking" or layer.get("mask_zero") for layer in layers)
+    if is_masked and any("Attention" in layer.kind or isinstance(layer, Model) for layer in layers[1:]):
+        log.note("assumed", f"{target} treats masked steps as Keras {writer} did")
 
 
 def _refuse_unknown_sublayers(model: Model, log: Log) -> None:

@@ -79,7 +79,7 @@ def all_layers(model):
 
 
 def clear_session():
-    if GENERATION == 3:
+    if GENERATION == 3 and not VERSION.startswith("3.0."):  # which lacks the argument
         keras.backend.clear_session(free_memory=False)
     elif BACKEND == "tensorflow":
         keras.backend.clear_session()

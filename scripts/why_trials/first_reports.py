@@ -1,4 +1,4 @@
-"""The 80 reports that the rules were written for. Half are from 2024 or later. Their causes are model-labelled."""
+"""The 80 reports that the rules were written for. 39 are from 2024 or later. Their causes are model-labelled."""
 
 # ruff: noqa: E501, F403, F405
 from .trial import *
@@ -42,9 +42,9 @@ TRIALS = [
     Trial("tensorflow/tensorflow#66381", 2024, OTHER_KERAS, "keras3", SAVE, "2.15", "net.h5"),
     Trial("javvi51/edocr2#2", 2025, OTHER_KERAS, "keras3", SAVE, "2.8", "dims.keras", LOAD_WEIGHTS, BUILD),
     Trial("akshaybahadur21/Socratic#5", 2024, "not-found", "2.15", "os.mkdir('models'); write('models/README', b'')", "keras3", "models/socratic.h5"),
-    Trial("keras-team/keras#19274", 2024, "variable-left-empty", "keras-3.0.5", "tf.saved_model.save(keep(dense_net(), 4), PATH)", "keras-3.0.5", "model/1", "with v1.Session(graph=tf.Graph()) as s:\n    d = v1.saved_model.load(s, ['serve'], PATH).signature_def['serving_default']\n    s.run([o.name for o in d.outputs.values()], {i.name: np.ones((1, 4)) for i in d.inputs.values()})"),
+    Trial("keras-team/keras#19274", 2024, "variable-left-empty", "keras-3.0.5", "tf.saved_model.save(keep(dense_net(), 4), PATH)", "keras-3.0.5", "model/1", "with v1.Session(graph=tf.Graph()) as s:\n    d = v1.saved_model.load(s, ['serve'], PATH).signature_def['serving_default']\n    s.run([o.name for o in d.outputs.values()], {i.name: np.ones((1, 4)) for i in d.inputs.values()})", check="d = next(iter(tf.saved_model.load('model-served/1').signatures.values())); same(lambda x: d(tf.constant(x)))"),
     Trial("keras-team/keras#19491", 2024, "keras-bug", "keras-3.2.0", "m = keep(keras.Sequential([keras.Input((10, 3)), layers.Conv1D(5, 3)]), 10, 3); m.layers[0].trainable = False; m.save(PATH)", "keras-3.2.0", "net.keras"),
-    Trial("tensorflow/tensorflow#63853", 2024, "keras-bug", "keras-3.4.1", "keep(keras.Sequential([backbone(), layers.Dense(2)]), 8, 8, 3).save(PATH)", "keras-3.4.1", "net.keras"),
+    Trial("tensorflow/tensorflow#63853", 2024, "keras-bug", "keras-3.4.1", "keep(keras.Sequential([backbone(), layers.Flatten(), layers.Dense(2)]), 8, 8, 3).save(PATH)", "keras-3.4.1", "net.keras"),
     Trial("keras-team/keras#20342", 2024, "windows-separators", "2.15", WINDOWS, "2.15", "net.keras"),
     Trial("tensorflow/tensorflow#71570", 2024, "emptied-cache", "2.15", "os.makedirs(PATH + '/variables'); os.makedirs(PATH + '/assets')", "hub", CACHE, HUB + "hub.KerasLayer(PATH)", check="assert not os.path.exists(PATH)"),
     Trial("google-research/perch#732", 2025, "emptied-cache", "2.15", MODULE + "tf.saved_model.save(m, PATH); os.remove(PATH + '/saved_model.pb')", "hub", CACHE, HUB + "hub.load(PATH)", check="assert not os.path.exists(PATH)"),
@@ -60,7 +60,6 @@ TRIALS = [
     Trial("aertslab/CREsted#111", 2025, "custom-object", "keras3", "class LogLoss(keras.losses.Loss):\n    def call(self, a, b):\n        return a - b\nm = keep(dense_net(), 4); m.compile('sgd', LogLoss()); m.save(PATH)", "keras3", "25.keras"),
     Trial("KegangWangCCNU/PhysBench_Archived#13", 2024, "model-not-built", "2.15", SAVE_WEIGHTS, "keras3", "net.h5", LOAD_WEIGHTS, "class Net(keras.Model):\n    def __init__(self):\n        super().__init__(); self.a = layers.Dense(5, activation='relu'); self.b = layers.Dense(3)\n    def call(self, x):\n        return self.b(self.a(x))\nmodel = Net(); model.build((None, 4))"),
     Trial("CSBDeep/CSBDeep#82", 2024, "layer-count-differs", "keras3", "keep(chain((4,), layers.Dense(5), layers.Dense(5), layers.Dense(3)), 4).save(PATH)", "keras3", "best.h5", LOAD_WEIGHTS, BUILD),
-    Trial("daniellerch/aletheia#35", 2024, "layer-count-differs", "2.15", "keep(keras.Sequential([backbone(), layers.Dense(2, name='head')]), 8, 8, 3).save_weights(PATH)", "keras3", "effnet.h5", LOAD_WEIGHTS, "model = keras.Sequential([backbone(), layers.Dense(2, name='head')])"),
 
     Trial("keras-team/keras#6248", 2017, OTHER_KERAS, "keras-1.2", "keep(chain((4,), layers.Dense(3)), 4).save(PATH)", "2.3", "net.h5"),
     Trial("googlecreativelab/teachablemachine-community#84", 2020, OTHER_KERAS, "2.3", "keep(keras.Sequential([keras.Input((4,)), layers.Dense(3)]), 4).save(PATH)", "1.12", "keras_model.h5"),
@@ -71,6 +70,7 @@ TRIALS = [
     Trial("philipperemy/keract#69", 2022, "lambda-globals lambda-bytecode", "2.8", "K = keras.backend; keep(chain((4,), layers.Dense(3), layers.Lambda(lambda x: K.abs(x))), 4).save(PATH)", "2.8", "net.h5"),
     Trial("keras-team/keras#15759", 2021, "lambda-globals", "2.8", "factor = 3.0; keep(chain((4,), layers.Dense(3), layers.Lambda(lambda x: x * factor)), 4).save(PATH)", "2.8", "net.h5", before="factor = 3.0"),
     Trial("keras-team/keras#18284", 2023, "lambda-bytecode", "2.15", "keep(chain((4,), layers.Lambda(lambda x: x * 2), layers.Dense(1)), 4).save(PATH)", "2.15", "net.keras"),
+    Trial("bedapudi6788/txt2txt#1", 2019, "variable-count-differs", "keras-2.2", "chain((5,), layers.Embedding(9, 4), layers.Dense(3)).save_weights(PATH)", "keras-2.2", "punctuation", LOAD_WEIGHTS, "model = chain((5, 4), layers.Bidirectional(layers.LSTM(2)), layers.Dense(3))"),
     Trial("xavysp/DexiNed#110", 2022, "layer-count-differs", "2.3", "chain((4,), layers.Dense(5, name='hidden'), layers.Dense(3, name='head'), layers.Dense(2)).save_weights(PATH)", "2.3", "net.h5", LOAD_WEIGHTS, BUILD, "import h5py; assert (model.get_weights()[0] == h5py.File(PATH, 'r')['hidden/hidden/kernel:0'][()]).all()"),
     Trial("imatge-upc/detection-2016-nipsws#32", 2020, "no-weights keras-format", "2.3", "import h5py\nwith h5py.File(PATH, 'w') as f:\n    f.attrs['nb_layers'] = 1; f['layer_0/param_0'] = np.ones((4, 5)); f['layer_0'].attrs['nb_params'] = 1", "2.3", "vgg16_weights.h5", LOAD_WEIGHTS, BUILD),
     Trial("keras-team/keras#4044", 2016, "optimizer-state-differs harmless-leftovers", "2.3", "import h5py\nm = dense_net(); m.compile('adam', 'mse'); m.fit(np.ones((2, 4)), np.ones((2, 3)), verbose=0); keep(m, 4).save(PATH)\nwith h5py.File(PATH, 'r+') as f:\n    a = f['optimizer_weights'].attrs; n = list(a['weight_names']); n[1], n[2] = n[2], n[1]; a['weight_names'] = n", "2.3", "net.h5"),
@@ -100,7 +100,7 @@ TRIALS = [
     Trial("tensorflow/models#3530", 2018, "wrong-loader", "1.15", "graph_net(); freeze(started(), 'frozen/1/saved_model.pb')", "1.15", "frozen/1", "sess = v1.Session(); v1.saved_model.load(sess, ['serve'], PATH)", check=""),
     Trial("tflearn/tflearn#517", 2016, "wrong-path", "1.12", SAVE_GRAPH, "1.12", "run/model.ckpt.data-00000-of-00001", RESTORE, NEW_GRAPH, IS_RESTORED),
     Trial("ShenakhtPajouh/gpt2-keras#1", 2019, "wrong-path", "1.15", SAVE_GRAPH, "1.15", "run/checkpoint", RESTORE, NEW_GRAPH, IS_RESTORED),
-    Trial("tensorflow/tensorflow#13588", 2017, "empty-file cut-short", "1.12", SAVE_GRAPH + "; write(PATH + '.index', b'')", "1.12", "run/model.ckpt", RESTORE, NEW_GRAPH, IS_RESTORED),
+    Trial("tensorflow/tensorflow#13588", 2017, "empty-file cut-short", "1.12", SAVE_GRAPH + "; shutil.copytree('run', 'got'); write(PATH + '.index', b'')", "1.12", "got/model.ckpt", RESTORE, NEW_GRAPH, IS_RESTORED),
     Trial("balancap/SSD-Tensorflow#297", 2018, "wrong-path", "1.12", "os.makedirs(PATH); graph_net(); v1.train.Saver().save(started(), PATH + '/ssd.ckpt')", "1.12", "checkpoints/ssd.ckpt", RESTORE, NEW_GRAPH, "restored(sess, 'checkpoints/ssd.ckpt/ssd.ckpt', 'net/w1')"),
 ]
 # fmt: on

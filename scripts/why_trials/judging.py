@@ -8,7 +8,7 @@ from pathlib import Path
 import ckptscope
 from ckptscope.diagnosis.result import Explanation
 
-from .releases import HERE, NEWEST
+from .releases import ADDED, HERE, NEWEST
 
 # The environment that stands for a release after `pip install`.
 _AFTER_PIP = {"keras-3": NEWEST, "h5py-3": "2.3"}
@@ -42,10 +42,11 @@ def after_fix(trial, cause, run_command=in_shell):
     """The release and the pieces of code that must now work. None for advice, which cannot be run."""
     before, use, check = trial.pieces(trial.before, trial.use, trial.check)
     if cause.fix_kind == "code":
-        return trial.reader, [before, str(cause.fix), check]
+        return trial.reader, [before, str(cause.fix), *trial.pieces(trial.again), check]
     if cause.fix_kind != "command" or cause.fix.words[0] == "git":
         return None
     if cause.fix.words[0] == "pip":
-        release = _AFTER_PIP.get(trial.reader.partition(".")[0])
+        pinned = cause.fix.words[-1].replace("==", "-").removesuffix(".*")
+        release = pinned if pinned in ADDED else _AFTER_PIP.get(trial.reader.partition(".")[0])
         return release and (release, [before, use, check])
     return trial.reader, [before, cause.first or "", run_command(cause.fix), cause.then or "", check]

@@ -19,6 +19,7 @@ ADDED = {
     "keras-3.0.5": (NEWEST, "--no-deps", "keras==3.0.5", "dm-tree"),
     "keras-3.2.0": (NEWEST, "--no-deps", "keras==3.2.0"),
     "keras-3.4.1": (NEWEST, "--no-deps", "keras==3.4.1"),
+    "keras-3.15": (NEWEST, "--no-deps", "keras==3.15.*"),
     "hub": ("2.15", "--no-deps", "tensorflow-hub==0.15.0", "setuptools<80"),
     "text": _TEXT,
     "text-unimported": _TEXT,

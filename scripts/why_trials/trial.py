@@ -49,6 +49,7 @@ class Trial(NamedTuple):
     check: str = "same(model)"  # must hold after the fix
     printed: str = ""  # where the reader cannot be run here: its message, composed after the report's
     given: str = ""  # the path that `why` gets, if not `path`
+    again: str = ""  # what the program does next, where the fix is a line that goes before the model's code
 
     @property
     def name(self):

@@ -8,9 +8,9 @@ from ckptscope.findings import codes
 from ckptscope.formats.dtypes import shape_of
 from ckptscope.graphs import entry_points, shapes
 from ckptscope.graphs.index import GraphIndex
-from ckptscope.graphs.inference import TABLE_OPS, Inference, left_empty, unfed_placeholders
+from ckptscope.graphs.inference import TABLE_OPS, Inference, differing_in_case, left_empty, unfed_placeholders
 from ckptscope.graphs.ops import CALL_OPS
-from ckptscope.graphs.wiring import Node
+from ckptscope.graphs.wiring import Node, ancestors
 from ckptscope.model.graph import Graph, attribute
 from ckptscope.model.saver import SavedEntry, saved_entries
 from ckptscope.model.tensor import Tensor
@@ -32,6 +32,8 @@ def run_blockers(
         return
     if inference:
         yield from _input_blockers(inference)
+    if eager:
+        yield from _renamed_outputs(index)
     if tensors:
         yield from _restore_blockers(graph, tensors)
     needed = inference.predicting if inference else index.top.wiring.nodes
@@ -59,6 +61,18 @@ def _input_blockers(inference: Inference) -> Iterator[Blocker]:
         message = "The outputs of a signature need a placeholder that is not among its inputs."
         way_out = "Export it again with that placeholder in the signature, or with a default for it."
         yield at_nodes((node.name for node in unfed), codes.UNFED_PLACEHOLDER, "no", message, way_out)
+
+
+def _renamed_outputs(index: GraphIndex) -> Iterator[Blocker]:
+    wiring = index.top.wiring
+    for signature in index.graph.signatures.values():
+        outputs = wiring.named(entry_points.nodes_of(signature.outputs))
+        twins = set(differing_in_case([node.name for node in ancestors(outputs)]))
+        if named := [node.name for node in outputs if node.name in twins]:
+            message = "An output's name differs from another node's only in case, and tf.saved_model.load can lose it."
+            way_out = "Load it into a Session, or make a copy with convert --to saved-model."
+            yield at_nodes(named, codes.BROKEN_OP, "unknown", message, way_out)
+            return
 
 
 def _fillers(index: GraphIndex, *, is_saved_model: bool, eager: bool) -> list[Node]:

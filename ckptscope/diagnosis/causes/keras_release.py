@@ -14,7 +14,7 @@ from ckptscope.findings import codes
 from ckptscope.model import wording
 from ckptscope.model.fix import ShellCommand
 from ckptscope.model.output_names import split_ending
-from ckptscope.releases import FIRST_TENSORFLOW_WITH_KERAS_3, KERAS_3, Keras, Release, keras_of_tensorflow
+from ckptscope.releases import FIRST_TENSORFLOW_WITH_KERAS_3, KERAS_3, Keras, Release, all_kerases, keras_of_tensorflow
 
 _OF_THE_USER = (codes.CUSTOM_OBJECT, codes.LAMBDA_BYTECODE)
 _MOST_EVIDENCE = 3
@@ -188,19 +188,31 @@ def keras_bug(case: Case) -> Iterator[Explanation]:
     """An early Keras 3 fails on a file that the newest one loads."""
     keras = case.artifact.keras
     written = Release.of(keras.version) if keras else None
-    newest = keras_of_tensorflow(case.releases[-1])
-    if not (is_loading_model(case) and case.generation != 2 and written and newest and written >= KERAS_3):
+    if not (is_loading_model(case) and case.generation != 2 and written and written >= KERAS_3):
         return
-    if written >= newest.release or any(one.answer != "yes" for one in case.release_check.of_keras(newest)):
+    later = [one for one in reversed(all_kerases()) if one.release > written]
+    if not (good := next((one for one in later if verdict(case.release_check.of_keras(one)) != "no"), None)):
         return
     yield Explanation(
         codes.KERAS_BUG,
-        f"The program's Keras probably has a bug that later ones fixed: nothing in {case.path} blocks {newest}.",
+        f"The program's Keras probably has a bug that later ones fixed: nothing known in {case.path} blocks {good}.",
         (f"Keras {written} wrote it, and no damage was found.", *_known_bug(case)),
-        UPGRADE_KERAS,
+        UPGRADE_KERAS if good == later[0] else ShellCommand("pip", "install", f"keras=={good.release}.*"),
         then=load_code(case),
         subjects=(case.path,),
     )
+
+
+def weights_lost_by_keras(case: Case) -> Iterator[Explanation]:
+    """Keras 3 got past the config, and miscounts weights that are all there."""
+    error = case.error
+    if error.has("variable-count") and "load_model" in error.calls:
+        yield from keras_bug(case)
+    elif error.has("top-level-weights") and error.mentions("load_weights_from_hdf5_group_by_name"):
+        if case.generation == 3:
+            headline = "An early Keras 3 takes every weight for the model's own when it loads by name."
+            evidence = f"Nothing is wrong with {case.path}."
+            yield Explanation(codes.KERAS_BUG, headline, (evidence,), UPGRADE_KERAS, subjects=(case.path,))
 
 
 def _known_bug(case: Case) -> Sequence[str]:

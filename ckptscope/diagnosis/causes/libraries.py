@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 
 from ckptscope.diagnosis.case import Case
+from ckptscope.diagnosis.causes.absent import emptied_cache
 from ckptscope.diagnosis.result import Explanation
 from ckptscope.findings import codes
 from ckptscope.model import wording
@@ -35,6 +37,11 @@ def serving_layout(case: Case) -> Iterator[Explanation]:
         then=case.code(f"model = tf.saved_model.load({output!r})"),
         subjects=(case.path,),
     )
+
+
+def hub_cache_without_graph(case: Case) -> Iterator[Explanation]:
+    if case.error.has("no-saved-model") and case.artifact.format.is_checkpoint:
+        yield from emptied_cache(case.path)
 
 
 def missing_hub_module(case: Case) -> Iterator[Explanation]:
@@ -68,7 +75,9 @@ def transformers_names(case: Case) -> Iterator[Explanation]:
         "/".join(name.split("/")[-depth:]) for name in case.saved.variables for depth in range(3, name.count("/") + 1)
     }
     key = error.details("transformers-new").get("key", "")
-    if key.partition("/")[2] not in saved:
+    # The message lists them in any order, and a few have another name in the file.
+    new = re.findall(r"'([^' ]+:0)'", error.text.partition("newly initialized")[2])
+    if not (scoped := [name for name in (key, *new) if name.partition("/")[2] in saved]):
         headline = "The checkpoint and the model have different heads, and the layers that they share are loaded."
         advice = "Train the new head before you use it." if key else None
         yield Explanation(
@@ -79,7 +88,7 @@ def transformers_names(case: Case) -> Iterator[Explanation]:
             severity="warning" if key else "note",
         )
         return
-    name = error.details("transformers-unused").get("model", "")
+    name, key = error.details("transformers-unused").get("model", ""), scoped[0]
     folder = paths.parent(case.path) or os.curdir
     yield Explanation(
         codes.SCOPE_CHANGED,

@@ -12,6 +12,7 @@ from ckptscope.diagnosis.result import Explanation
 from ckptscope.findings import codes
 from ckptscope.model import wording
 from ckptscope.model.fix import PythonCode
+from ckptscope.model.output_names import split_ending
 from ckptscope.releases import Release
 from ckptscope.storage import paths
 
@@ -44,7 +45,9 @@ def _read_as(case: Case) -> str | None:
 
 
 def _as_saved_model(case: Case, headline: str) -> Explanation | None:
-    output = wording.output_beside(paths.parent(case.path) if paths.parent(case.path) else case.path, "saved-model")
+    is_in_run = case.artifact.format.is_checkpoint and paths.parent(case.path) not in ("", os.curdir)
+    output = wording.output_beside(paths.parent(case.path), "saved-model") if is_in_run else None
+    output = output or split_ending(wording.output_beside(case.path, "saved-model"))[0]
     command = wording.command("convert", case.path, "--to", "saved-model", "-o", output)
     if case.artifact.graph is None or not case.rehearse(command):
         return None

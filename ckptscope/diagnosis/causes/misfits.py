@@ -192,10 +192,11 @@ def layer_count(case: Case) -> Iterator[Explanation]:
     def with_fix(evidence: str, *lines: str) -> Explanation:
         return replace(found, evidence=(*found.evidence, evidence), fix=case.code(*lines))
 
-    if int(told["saved"]) != len(layers):
+    has_no_list = told["saved"] == "0" and case.is_path_exact and not case.is_keras_model
+    if int(told["saved"]) != len(layers) and not has_no_list:
         evidence = f"{case.path} has {len(layers)}, so the program read another file, or this one in another way."
         yield replace(found, evidence=(evidence,), fix=load_code(case))
-    elif not layers:
+    elif told["saved"] == "0":
         headline = f"{case.path} has no layers in the layout that Keras 1.0 and later read."
         fix = "Get the same weights as a later Keras saved them. Keras 0.x and other tools use another layout."
         yield Explanation(codes.NO_WEIGHTS, headline, (), fix, subjects=(case.path,))
@@ -210,6 +211,8 @@ def layer_count(case: Case) -> Iterator[Explanation]:
             "So the model is probably a wrapper, such as multi_gpu_model makes, around the one that was saved.",
             f"next(layer for layer in model.layers if layer.weights).load_weights({case.path!r})",
         )
+    elif len(layers) > model and (whole := _as_saved(case, found)):
+        yield whole
     else:
         has_no_head = all(len(weight.shape) != 2 for layer in layers for weight in layer.weights)
         reason = (

@@ -137,7 +137,7 @@ def optimizer_only(case: Case) -> Iterator[Explanation]:
         yield _harmless(
             "The warning is harmless for predicting: every weight is loaded, and only the optimizer starts afresh.",
             None
-            if "load_model" in error.calls
+            if case.is_keras_model and "load_weights" not in error.calls
             else case.code(
                 "model.optimizer.build(model.trainable_variables)  # only to train on with the saved state",
                 f"model.load_weights({case.path!r})",

@@ -7,6 +7,7 @@ from typing import Any
 
 from ckptscope.formats.dtypes import is_float
 from ckptscope.keras.builder import NoExactFormError
+from ckptscope.keras.classes import snake_case
 from ckptscope.keras.description import Component, Constant, Layer, map_leaves
 from ckptscope.keras.translation.context import Context
 from ckptscope.releases import KERAS_3, Keras, Release, all_kerases
@@ -39,7 +40,7 @@ def for_target(context: Context, layer: Layer) -> Layer:
                 what = getattr(stored, "kind", stored)
                 context.note("left out", f"the {role} {what}, which {target} lacks and only training uses")
                 continue
-            arguments[key] = value or stored
+            arguments[key] = _widely_read(value, layer, target) or stored
         elif not known:
             if key not in ("batch_input_shape", "batch_shape", "name"):
                 arguments[key] = value
@@ -59,6 +60,15 @@ def for_target(context: Context, layer: Layer) -> Layer:
         arguments["dtype"] = policy
     generation = context.builder.generation
     return replace(layer, arguments=arguments, generation=generation, module=None, stored=None)
+
+
+def _widely_read(value: Any, source: Layer, target: Keras) -> Any:
+    """The target's neighbours lack the class of a default initializer: Keras 3.0 to 3.3, and standalone Keras 2."""
+    if not isinstance(value, Component) or any(item not in (None, 1.0) for item in value.arguments.values()):
+        return value
+    if value.kind == "Orthogonal" and source.generation < 3 and target.release >= KERAS_3:
+        return "orthogonal"
+    return snake_case(value.kind) if value.kind.startswith("Glorot") and target.release < Release(1, 14) else value
 
 
 def _policy(layer: Layer, target: Keras) -> str | None:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from ckptscope.formats.dtypes import NUMBERS
 from ckptscope.formats.protos import AssetFileDef, MetaGraphDef, NodeDef, SaverDef, TensorInfo, VariableDef
 from ckptscope.graphs import shapes
+from ckptscope.graphs.inference import differing_in_case
 from ckptscope.graphs.ops import attribute_value
 from ckptscope.writers.convert.graph.draft import GraphDraft, add_node, become
 from ckptscope.writers.convert.graph.saved_values import SavedAs
@@ -87,6 +88,13 @@ def _describe(info: TensorInfo, endpoint: CopyEndpoint) -> None:
     info.tensor_shape.CopyFrom(shapes.to_proto(endpoint.shape))
 
 
+def _under_own_name(top: BodyEditor, output: CopyEndpoint) -> CopyEndpoint:
+    if output.dtype not in NUMBERS:
+        return output
+    node = add_node(top, f"{SIGNATURE}/output", "Identity", [output.tensor], T=NUMBERS[output.dtype])
+    return output._replace(tensor=f"{node.name}:0")
+
+
 def make_servable(
     draft: GraphDraft, inputs: Sequence[CopyEndpoint], outputs: Sequence[CopyEndpoint], setup: Sequence[str]
 ) -> None:
@@ -95,6 +103,8 @@ def make_servable(
     meta.meta_info_def.tags.append(TAG)
     signature = meta.signature_def[SIGNATURE]
     signature.method_name = "tensorflow/serving/predict"
+    if differing_in_case(top.nodes):
+        outputs = [_under_own_name(top, endpoint) for endpoint in outputs]
     for infos, endpoints in ((signature.inputs, inputs), (signature.outputs, outputs)):
         for endpoint in endpoints:
             _describe(infos[endpoint.name], endpoint)
