@@ -53,7 +53,7 @@ def unfed_placeholders(inference: Inference) -> list[Node]:
 
 
 def differing_in_case(names: Collection[str]) -> list[str]:
-    """`tf.saved_model.load` renames one of `Add` and `add` as it copies a signature, and then misses it as an output."""
+    """`tf.saved_model.load` renames one of `Add` and `add` as it copies a signature, and then misses that output."""
     counts = Counter(name.lower() for name in names)
     return [name for name in names if counts[name.lower()] > 1]
 

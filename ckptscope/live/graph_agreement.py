@@ -61,6 +61,14 @@ def compare_graphs_in(
     graph, copy_graph = source_graph or _graph_of(source), _graph_of(copy)
     takers = inputs_for(copy_graph, fetches.values())
     arrays = read_arrays(inputs) if inputs else make_up_arrays(takers, source.path)
+    # A frozen copy has no signature, and the user knows the inputs by the source's keys.
+    keyed = {
+        key: feeds[info.name]
+        for signature in graph.signatures.values()
+        for key, info in signature.inputs.items()
+        if info.name in feeds
+    }
+    arrays = {keyed.get(name, name): array for name, array in arrays.items()} if inputs else arrays
     copy_feeds = match_arrays(takers, arrays, inputs or source.path)
     source_feeds = {name: np.asarray(value) for name, value in (fixed or {}).items()}
     source_feeds |= {name: copy_feeds[node_name(fed)] for name, fed in feeds.items() if node_name(fed) in copy_feeds}

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 
 import ckptscope
 from ckptscope.errors import CkptscopeError
+from scripts.archives import TEST_DATA, pack
 from scripts.graph_trials.score import cases, outcomes
 
 _NAMES = {"frozen": "model.pb", "saved-model": "model"}
@@ -56,6 +57,20 @@ def convert_cases(folder, *groups):
                 (home / "refused.txt").write_text(refusal)
             else:
                 _copy_case(case, report.result, home)
+
+
+def store_sample(folder, *groups):
+    """Greedily, of those whose outputs are on record and that run in some release."""
+    measured, seen, kept = outcomes(folder), set(), []
+    usable = {
+        home: {*case["traits"], *(f"{case['form']} {trait}" for trait in case["traits"][:1] + case["traits"][2:4])}
+        for home, case in cases(folder, groups).items()
+        if "output" in case and None in measured[case["path"]].values()
+    }
+    while any(traits - seen for traits in usable.values()):
+        kept.append(max(usable, key=lambda home: len(usable[home] - seen)))
+        seen |= usable[kept[-1]]
+    pack(TEST_DATA / "graph_trials.tar.xz", folder, [str(home.relative_to(folder)) for home in kept])
 
 
 def report(folder, *groups):

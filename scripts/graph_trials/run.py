@@ -8,6 +8,7 @@
     python -m scripts.graph_trials.run FOLDER score GROUP...             the verdicts of compat beside the real ones
     python -m scripts.graph_trials.run FOLDER count GROUP...             how the copies did
     python -m scripts.graph_trials.run FOLDER harvest                    record the ops that were seen to run
+    python -m scripts.graph_trials.run FOLDER store GROUP...             keep a few with every trait as test data
 
 A group is a folder in FOLDER; `write` names its own after the release. Each step goes on where it stopped.
 TensorFlow stores paths in what it writes, so choose a neutral FOLDER.
@@ -47,6 +48,8 @@ def main(folder, step, *arguments):
         work(folder, "1.15", "write", "stateful")
     elif step == "add":
         public.add_cases(folder / arguments[0], arguments[1:])
+    elif step == "store":
+        converting.store_sample(folder, *arguments)
     elif step == "count":
         converting.report(folder, *arguments)
     elif step == "try":

@@ -9,13 +9,14 @@
 import argparse
 import re
 import shutil
-import tarfile
 from collections import Counter
 from importlib import import_module
 from pathlib import Path
 
+from scripts.archives import TEST_DATA, pack
+
 from .judging import after_fix, leading_cause
-from .releases import HERE, run_jobs
+from .releases import run_jobs
 
 WARNED_OF = {"harmless-leftovers", "scope-changed"}  # these raise nothing
 
@@ -73,14 +74,7 @@ def fix(options, trials):
 
 
 def store(options, trials):
-    def anonymous(member):
-        member.uid = member.gid = member.mtime = 0
-        member.uname = member.gname = ""
-        return member
-
-    with tarfile.open(HERE.parent.parent / "tests/data/why.tar.xz", "w:xz") as archive:
-        for name in trials:
-            archive.add(options.work / name, name, filter=anonymous)
+    pack(TEST_DATA / "why.tar.xz", options.work, trials)
 
 
 def main():

@@ -208,11 +208,9 @@ def weights_lost_by_keras(case: Case) -> Iterator[Explanation]:
     error = case.error
     if error.has("variable-count") and "load_model" in error.calls:
         yield from keras_bug(case)
-    elif error.has("top-level-weights") and error.mentions("load_weights_from_hdf5_group_by_name"):
-        if case.generation == 3:
-            headline = "An early Keras 3 takes every weight for the model's own when it loads by name."
-            evidence = f"Nothing is wrong with {case.path}."
-            yield Explanation(codes.KERAS_BUG, headline, (evidence,), UPGRADE_KERAS, subjects=(case.path,))
+    elif case.generation == 3 and error.has("top-level-weights") and "group_by_name" in error.text:
+        headline = "An early Keras 3 takes every weight for the model's own when it loads by name."
+        yield Explanation(codes.KERAS_BUG, headline, (), UPGRADE_KERAS, subjects=(case.path,))
 
 
 def _known_bug(case: Case) -> Sequence[str]:
