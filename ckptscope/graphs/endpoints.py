@@ -216,7 +216,9 @@ class _Flow:
         unshown = self._downstream(self.weights - _upstream(outputs)) if has_layers and unclear else model
         promoted = [node for node in unclear if node in unshown]
         outputs += [node for node in promoted if not _is_spare_result(node)]
-        outputs = outputs or promoted
+        # Where the answer itself is minimized, only the gradients use it.
+        minimized = (n for n in model & self.learned if n in self.differentiated or _has_own_name(n))
+        outputs = outputs or promoted or [node for node in minimized if model.isdisjoint(self.users[node])]
 
         ranked = dict.fromkeys(scored, "feeds the loss")
         for nodes, reason in (

@@ -25,14 +25,14 @@ GATED = """class Gated(layers.Layer):
 # fmt: off
 TRIALS = [
     Trial("appeler/ethnicolr#101", 2025, OTHER_KERAS, "2.8", "keep(chain((5,), layers.Embedding(9, 4, input_length=5), layers.LSTM(3, dropout=0.2, recurrent_dropout=0.2), layers.Dense(2)), 5).save(PATH)", "keras3", "names_lstm.h5"),
-    Trial("keras-team/keras#19441", 2024, OTHER_KERAS, "2.8", IMAGE % "layers.Lambda(lambda x: x / 255), layers.Conv2DTranspose(2, 2, strides=2)", "keras3", "unet.h5"),
+    Trial("keras-team/keras#19441", 2024, "lambda-bytecode " + OTHER_KERAS, "2.8", IMAGE % "layers.Lambda(lambda x: x / 255), layers.Conv2DTranspose(2, 2, strides=2)", "keras3", "unet.h5"),
     Trial("keras-team/keras#20750", 2025, OTHER_KERAS, "2.15", SEQUENCE % "layers.GRU(3)", "keras3", "resources/voice_gru.h5"),
     Trial("xinluo2018/WatNet#8", 2026, OTHER_KERAS, "2.3", IMAGE % "layers.DepthwiseConv2D(3, dilation_rate=2, padding='same'), layers.BatchNormalization(), layers.ReLU(6.0), layers.UpSampling2D(interpolation='bilinear')", "keras3", "water.h5"),
     Trial("STMicroelectronics/stm32ai-modelzoo-services#23", 2025, OTHER_KERAS, "2.3", IMAGE % "layers.DepthwiseConv2D(3, kernel_initializer='he_normal'), layers.GlobalAveragePooling2D()", "keras3", "small.h5"),
     Trial("jongwon-han/RPNet#1", 2025, OTHER_KERAS, "2.8", GATED + SEQUENCE % "layers.LSTM(3, return_sequences=True), Gated()", "keras3", "polarity.h5", "model = keras.models.load_model(PATH, custom_objects={'Gated': Gated})", GATED),
     Trial("sizhuoli/TreeCountSegHeight#6", 2024, "lambda-bytecode " + OTHER_KERAS, "2.15", "a = layers.Input((4,)); keep(keras.Model(a, layers.Lambda(lambda x: tf.concat([x[0], x[1]], -1))([layers.Dense(3)(a), layers.Dense(2)(a)])), 4).save(PATH)", "keras3", "trees.h5"),
     Trial("hyunnamlee/RAPUNet#4", 2025, OTHER_KERAS, "2.8", "a = layers.Input((4,)); h = layers.Dense(3)(a); keep(keras.Model(a, tf.nn.relu(h) * h + 1.0), 4).save(PATH)", "keras3", "polyps.h5"),
-    Trial("keras-team/keras#19330", 2024, OTHER_KERAS, "2.8", COMPILED % "mse", "keras3", "models/autoencoder.hdf5"),
+    Trial("keras-team/keras#19330", 2024, OTHER_KERAS, "2.8", COMPILED % "mse", "keras-3.0.5", "models/autoencoder.hdf5"),
     Trial("tensorflow/tensorflow#70263", 2024, "keras-bug " + OTHER_KERAS, "keras-3.0.5", COMPILED % "mse", "keras-3.0.5", "model.h5"),
     Trial("IsoNet-cryoET/IsoNet#59", 2024, "keras-bug " + OTHER_KERAS, "keras-3.4.1", COMPILED % "mae", "keras-3.4.1", "results/model_iter00.h5"),
     Trial("ivaibhavkr/Weapon-Detection-And-Classification#4", 2020, OTHER_KERAS, "2.3", "keep(chain((4,), layers.Dense(3)), 4).save(PATH)", "keras-2.2", "model_latest.h5"),

@@ -214,8 +214,8 @@ def frozen_assignment(case: Case) -> Iterator[Explanation]:
         return
     found = Explanation(
         codes.FROZEN_VARIABLE_IN_USE,
-        "The graph was frozen in training mode, so it still assigns to variables that have become constants.",
-        ("Batch norm's updates of its moving statistics are the usual case.",),
+        "The graph was frozen with nodes of its training, which assign to variables that have become constants.",
+        ("They are batch norm's updates in training mode, or a saver or optimizer that was listed as an output.",),
         "Build the graph with training=False, restore the checkpoint into it, and freeze that.",
         subjects=(case.path,),
     )

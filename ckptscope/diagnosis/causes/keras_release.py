@@ -120,7 +120,9 @@ def other_keras(case: Case) -> Iterator[Explanation]:
     )
     if blockers and all(blocker.nodes == ("compile",) for blocker in blockers):
         headline = f"The layers of {case.path} are fine, but the program's Keras cannot read its compile settings."
-        yield replace(found, headline=headline, fix=user_code.load_with_own(case, case.path, compiles=False))
+        found = replace(found, headline=headline, fix=user_code.load_with_own(case, case.path, compiles=False))
+        ignores_compile = "load_model_from_hdf5(filepath)" in case.error.text  # as the first Keras 3 releases do
+        yield (ignores_compile and converted(case, found, release)) or found
         return
     if foreign and _is_in_no_release(case, foreign[0]):
         name = foreign[0].op

@@ -252,7 +252,9 @@ def variable_count(case: Case) -> Iterator[Explanation]:
         return
     name, wanted, got = told["layer"], told.get("model"), told.get("saved")
     counts = (
-        f"has {wanted} variables, and the file has {got} in its place" if got else "has another number of variables"
+        f"has {wording.counted(int(wanted), 'variable')}, and the file has {got} in its place"
+        if wanted and got
+        else "has another number of variables"
     )
     found = Explanation(codes.VARIABLE_COUNT_DIFFERS, f"The model's layer {name} {counts}.", subjects=(name,))
     if wanted == "0":

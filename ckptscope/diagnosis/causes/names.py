@@ -51,7 +51,13 @@ def _counterpart(key: str, saved: VariableSet) -> str | None:
 
     wanted = backwards(key)
     best = max(saved.own_names.values(), key=likeness, default=None)
-    return best if best and likeness(best)[0] >= min(2, len(wanted), len(backwards(best))) else None
+    if best and likeness(best)[0] >= min(2, len(wanted), len(backwards(best))):
+        return best
+    # A name as short as `net/w` has only its last part left once its scope has changed.
+    scope, _, rest = key.partition("/")
+    names = [name.partition("/") for name in saved.own_names.values()]
+    moved = ["".join(parts) for parts in names if rest and parts[2] == rest]
+    return moved[0] if len(moved) == 1 and all(parts[0] != scope for parts in names) else None
 
 
 def _partly(case: Case, code: str, headline: str, key: str, *evidence: str) -> Explanation:

@@ -22,6 +22,7 @@ from ckptscope.writers.contents import ComputedValues, Contents, Hdf5Outline
 from ckptscope.writers.meter import Meter
 
 # Old Keras expects bytes, which h5py 2 returns for ASCII and not for UTF-8.
+_MOST_ATTRIBUTE_BYTES = 64_000
 _ASCII = h5py.string_dtype("ascii")
 
 
@@ -199,6 +200,9 @@ def _storable(value: Any) -> Any:
     array = np.asarray(value)
     if array.dtype.kind != "U":
         return array
+    # Standalone Keras 2.2 takes a list of names only at a fixed width.
+    if array.ndim and (fixed := _encoded(array).astype("S")).nbytes <= _MOST_ATTRIBUTE_BYTES:
+        return fixed
     texts = [_encoded(text).replace(b"\0", b"") for text in array.reshape(-1).tolist()]
     return np.array(texts, _ASCII).reshape(array.shape)
 
