@@ -8,6 +8,7 @@ from ckptscope.graphs import shapes
 from ckptscope.keras.attaching import attach_weights
 from ckptscope.keras.classes import LOOKUP_LAYERS
 from ckptscope.keras.description import Layer, Model
+from ckptscope.keras.ordering import hdf5_order
 from ckptscope.keras.variables import variables_of
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.keras import TOP_LEVEL_WEIGHTS
@@ -25,6 +26,18 @@ def contradictions(root: Layer | None, artifact: Artifact, attached: list[str] |
         return faults
     faults = attach_weights(root, artifact) if attached is None else attached
     return faults or [fault for layer in layers for fault in _misfits(layer)]
+
+
+def stored_out_of_order(root: Model, artifact: Artifact) -> list[str]:
+    """The nested models whose attached weights an `.h5` holds in another order than their config gives."""
+    stored = (name for saved in (artifact.keras.layers if artifact.keras else ()) for name in saved.weights)
+    position, found = {name: number for number, name in enumerate(stored)}, []
+    for model in (layer for layer in root.layers if isinstance(layer, Model)):
+        weights = (place.layer.weights.get(place.variable.name) for place in hdf5_order(model))
+        order = [position.get(weight.sources[0].name, 0) for weight in weights if weight and weight.sources]
+        if order != sorted(order):
+            found.append(model.name)
+    return found
 
 
 def _is_plain(layer: Layer) -> bool:

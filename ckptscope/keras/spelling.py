@@ -56,3 +56,11 @@ def miscounted_layers(model: Model) -> list[str]:
     outputs = _references(settings(model.stored or {}).get("output_layers"))
     used = [*_references(list(nodes.values())), *((name, call - (name in functional)) for name, call in outputs)]
     return list(dict.fromkeys(name for name, call in used if name in nodes and call >= max(len(nodes[name]), 1)))
+
+
+def lacks_input_shape(model: Model) -> bool:
+    """A Sequential that was built by its first call, or whose writer left its InputLayer out."""
+    first = model.layers[:2]
+    if not model.is_sequential or model.built_shape or any(layer.input_shape for layer in first):
+        return False
+    return not isinstance(first[-1], Model) or lacks_input_shape(first[-1])

@@ -23,10 +23,10 @@ class KerasCheck:
 
     def __init__(self, saved: SavedKeras) -> None:
         self.saved, self.constructs = saved, constructs_of(saved)
-        self._wiring = list(wiring_rules(saved))
         self._contradictions = [
             codes.CONTRADICTORY_CONFIG(fault=fault) for fault in contradictions(saved.root, saved.artifact)[:1]
         ]
+        self._wiring = list(wiring_rules(saved))  # after the weights were attached for those
 
     def known_blockers(self, keras: Keras) -> Iterator[Blocker]:
         saved = self.saved

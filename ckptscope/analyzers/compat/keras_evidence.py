@@ -8,9 +8,11 @@ from ckptscope.analyzers.compat.blocker import EXAMPLES, Blocker
 from ckptscope.analyzers.compat.keras_saved import Container, SavedKeras
 from ckptscope.findings import codes
 from ckptscope.keras.classes import LOOKUP_LAYERS, is_standalone
-from ckptscope.keras.description import OPERATOR_LAYERS, Constant, Layer, Model, links
+from ckptscope.keras.description import OPERATOR_LAYERS, Component, Constant, Layer, Model, links
 from ckptscope.keras.mentions import NAMED_BY_STRING, Mention, kind_of
-from ckptscope.releases import KERAS_3, Keras
+from ckptscope.keras.spelling import lacks_input_shape
+from ckptscope.keras.variables import variables_of
+from ckptscope.releases import KERAS_3, Keras, Release
 from ckptscope.releases.evidence import is_tested, source_name
 from ckptscope.releases.kerases import default_arguments
 
@@ -27,6 +29,8 @@ _FREE = {
     "mask_token", "oov_token", "vocabulary_size", "function", "module", "output_shape_module", "node_def", "constants",
     "sparse", "ragged", "fn",
 }  # fmt: skip
+_MASK_USERS = ("Attention", "AdditiveAttention", "MultiHeadAttention", "BatchNormalization")
+_LAST_EXPERIMENTAL = Release(2, 5)  # the preprocessing layers were rewritten after it
 _OF_EVERY_LAYER = ("trainable", "dtype", "autocast")
 
 
@@ -42,11 +46,51 @@ def constructs_of(saved: SavedKeras) -> dict[Construct, list[str]]:
     for alike in saved.alike:
         for name in _of_mention(alike[0], saved):
             is_bound = alike[0].name in LOOKUP_LAYERS | OPERATOR_LAYERS and "=" not in name
+            is_bound = is_bound or (alike[0].kind == "activation" and alike[0].component is not None)
             found.setdefault(Construct(name, is_bound), []).extend(mention.owner for mention in alike)
     for model in saved.models:
         for name, place in _of_wiring(model):
             found.setdefault(Construct(name), []).append(place)
+    for construct, place in _of_whole(saved):
+        found.setdefault(construct, []).append(place)
     return found
+
+
+def _of_whole(saved: SavedKeras) -> Iterator[tuple[Construct, str]]:
+    """What depends on the writer or on other layers, where the layer's own config does not show it."""
+    layers = list(saved.root.walk()) if saved.root else []
+    is_early = saved.generation == 2 and saved.writer is not None and saved.writer <= _LAST_EXPERIMENTAL
+    writer = "tf.keras 2.3 to 2.5" if is_early and _writer(saved) == "tf.keras" else _writer(saved)
+    is_masked = any(layer.kind == "Masking" or layer.arguments.get("mask_zero") for layer in layers)
+    for layer in layers:
+        is_bilinear = layer.arguments.get("interpolation") == "bilinear"
+        if layer.kind in (*LOOKUP_LAYERS, "RandomCrop") or (layer.kind == "UpSampling2D" and is_bilinear):
+            yield (
+                Construct(f"{'bilinear ' * is_bilinear}{layer.kind} of {writer}", layer.kind in LOOKUP_LAYERS),
+                layer.name,
+            )
+        if layer.kind in LOOKUP_LAYERS and not layer.arguments.get("vocabulary"):
+            yield Construct(f"{layer.kind} with its vocabulary outside the config", True), layer.name
+        if isinstance(layer.arguments.get("activation"), Component) and saved.generation == 2:
+            yield Construct("a layer as an activation", True), layer.name
+        if is_masked and layer.kind == "Bidirectional" and any(x.get("return_sequences") for x in layer.children):
+            yield Construct(f"masked sequences out of a Bidirectional of {writer}"), layer.name
+        if is_masked and (layer.kind in _MASK_USERS or (isinstance(layer, Model) and layer is not saved.root)):
+            yield Construct(f"a mask with {'a nested model' if isinstance(layer, Model) else layer.kind}"), layer.name
+    for model in saved.models:
+        if lacks_input_shape(model):
+            yield Construct(f"a Sequential of {writer} that stores no shape", True), model.name
+        if model.is_sequential and saved.container == "saved_model":
+            how = "with" if model.built_shape else "without"
+            yield Construct(f"a Sequential in a SavedModel of {writer}, {how} its built shape", True), model.name
+        if model.is_sequential and model is not saved.root and is_standalone(saved.version):
+            yield Construct(f"a nested Sequential of {writer}"), model.name
+    for layer, count in Counter(layer for model in saved.models for layer in set(model.layers)).items():
+        if count > 1:
+            yield Construct("a layer that several models share", True), layer.name
+    names = Counter(layer.name for layer in layers if any(variables_of(layer) or ()))
+    if saved.names_by_path and (repeated := [name for name, count in names.items() if count > 1]):
+        yield Construct("layers of one name in several models", True), repeated[0]
 
 
 def _writer(saved: SavedKeras) -> str:
@@ -104,9 +148,14 @@ def _of_wiring(model: Model) -> Iterator[tuple[str, str]]:
             yield f"a shared {'model' if isinstance(layer, Model) else 'layer'}", layer.name
     for call in model.calls:
         if call.layer.kind not in OPERATOR_LAYERS and not call.layer.is_operation:
-            for key, value in call.kwargs.items():
-                if value is not None and value is not False and (links(value) or not isinstance(value, list | tuple)):
-                    yield f"the call argument {key}", call.layer.name
+            keys = sorted(
+                key
+                for key, value in call.kwargs.items()
+                if value is not None and value is not False and (links(value) or not isinstance(value, list | tuple))
+            )
+            yield from ((f"the call argument {key}", call.layer.name) for key in keys)
+            if len(keys) > 1:
+                yield f"the call arguments {' and '.join(keys)} together", call.layer.name
 
 
 def untested(constructs: dict[Construct, list[str]], saved: SavedKeras, keras: Keras) -> Iterator[Blocker]:

@@ -9,6 +9,7 @@ from ckptscope.analyzers.compat.keras_saved import SavedKeras
 from ckptscope.findings import codes
 from ckptscope.keras import spelling
 from ckptscope.keras.classes import RECURRENT_LAYERS
+from ckptscope.keras.consistency import stored_out_of_order
 from ckptscope.keras.description import Call, Model, links
 from ckptscope.keras.spelling import FIRST_WITH_NAMED_SEQUENTIALS, WITHOUT_LISTED_SEQUENTIALS
 from ckptscope.releases import KERAS_3, Release
@@ -31,6 +32,17 @@ def _is_keras_3(release: Release) -> bool:
 def wiring_rules(saved: SavedKeras) -> Iterator[Rule]:
     for model in saved.models if saved.container != "saved_model" else ():
         yield from _sequential(model, saved) if model.is_sequential else _functional(model, saved)
+    if isinstance(saved.root, Model) and saved.container in ("hdf5", "json") and saved.generation == 2:
+        yield from _listed_weights(saved.root, saved)
+
+
+def _listed_weights(root: Model, saved: SavedKeras) -> Iterator[Rule]:
+    if spelling.lacks_input_shape(root) and any(layer.weights for layer in root.walk()):
+        message = "The Sequential stores no input shape, so it has no variables yet when its weights are loaded."
+        yield lambda release: True, _no(message, [root.name])
+    if shuffled := stored_out_of_order(root, saved.artifact):
+        message = "A nested model was saved frozen and its config does not say so, which shuffles its weights."
+        yield lambda release: True, _no(message, shuffled)
 
 
 def _sequential(model: Model, saved: SavedKeras) -> Iterator[Rule]:
