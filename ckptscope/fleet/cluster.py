@@ -13,6 +13,7 @@ from typing import Any
 from ckptscope.errors import AccessError, CkptscopeError, UsageError
 from ckptscope.findings import codes
 from ckptscope.fleet.examine import Job, ScanOutcome, ScanPlan, examine_batch
+from ckptscope.model.fix import ShellCommand
 from ckptscope.storage import paths
 from ckptscope.storage.files import File, forget_remote
 from ckptscope.storage.worker import WorkerLostError
@@ -126,7 +127,12 @@ def _moved(job: Job, move: Callable[[str], str]) -> Job:
 def _unanchored(outcome: ScanOutcome, anchor: str) -> ScanOutcome:
     outcome.unchecked = [gap.replace(anchor, "") for gap in outcome.unchecked]
     outcome.findings = [
-        replace(f, message=f.message.replace(anchor, ""), fix=f.fix and f.fix.replace(anchor, ""))
-        for f in outcome.findings
+        replace(f, message=f.message.replace(anchor, ""), fix=_fix_without(anchor, f.fix)) for f in outcome.findings
     ]
     return outcome
+
+
+def _fix_without(anchor: str, fix: str | None) -> str | None:
+    if isinstance(fix, ShellCommand):
+        return ShellCommand(*(word.replace(anchor, "") for word in fix.words))
+    return fix and type(fix)(fix.replace(anchor, ""))

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from ckptscope.graphs import shapes
 from ckptscope.keras.attaching import attach_weights
 from ckptscope.keras.classes import LOOKUP_LAYERS
-from ckptscope.keras.description import Layer, Model
+from ckptscope.keras.description import Call, Layer, Model, TensorSpec
+from ckptscope.keras.inference import output_specs
 from ckptscope.keras.ordering import hdf5_order
 from ckptscope.keras.variables import variables_of
 from ckptscope.model.artifact import Artifact
@@ -38,6 +40,22 @@ def stored_out_of_order(root: Model, artifact: Artifact) -> list[str]:
         if order != sorted(order):
             found.append(model.name)
     return found
+
+
+def flattens_open_size(model: Model) -> bool:
+    """A Sequential whose writer left its InputLayer out, so that a Dense layer has no size to be built on."""
+    if not model.is_sequential or not model.layers[0].is_implied or None not in (model.layers[0].input_shape or ())[1:]:
+        return False
+    specs: dict[Call, list[TensorSpec]] = {}
+    with suppress(shapes.ConflictError, IndexError):
+        for call in model.calls:
+            specs[call] = output_specs(call, lambda link: specs[link.call][link.output])
+            if call.layer.kind == "Flatten" and specs[call][0].shape == (None, None):
+                known = specs[call.inputs[0].call][0].shape is not None
+                return known and any(
+                    after.layer.kind == "Dense" and after.inputs[0].call is call for after in model.calls
+                )
+    return False
 
 
 def _is_plain(layer: Layer) -> bool:

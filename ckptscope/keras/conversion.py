@@ -90,7 +90,7 @@ def _apply_options(model: Model, target: KerasTarget, path: str) -> None:
         hint = f"; the nearest are {listed(close)}" if (close := nearest(name, names)) else ""
         raise UsageError(path, f"has no layer named {name}{hint}")
     if target.input_shape is not None:
-        if not isinstance(model.inputs, Link) or model.inputs.call.layer.input_shape is not None:
+        if not isinstance(model.inputs, Link) or None not in (model.inputs.call.layer.input_shape or (0, None))[1:]:
             raise UsageError(path, "stores the shape of its input, so --input-shape does not apply")
         model.inputs.call.layer.arguments["batch_input_shape"] = target.input_shape
 

@@ -30,6 +30,8 @@ def tflite(precision, model, folder):
         if precision == "int8":
             spec, rng = _served(model)[1], np.random.default_rng(0)
             values = rng.uniform(*((0, 50) if spec.dtype.is_integer else (-1, 1)), (4, *spec.shape))
+            if spec.dtype.is_integer:  # the converter clips an embedding to the rows that it has seen
+                values = np.resize(np.arange(50), (7, *spec.shape))
             converter.representative_dataset = lambda: ([x.astype(spec.dtype.name)] for x in values)
         (folder / "port.tflite").write_bytes(converter.convert())
     return "port.tflite"

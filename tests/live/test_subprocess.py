@@ -17,7 +17,7 @@ from ckptscope.errors import UnsupportedError, UsageError
 from ckptscope.live import divergence
 from ckptscope.live.capture import capture
 from ckptscope.live.loading import load_in, try_load
-from ckptscope.live.process import JobError
+from ckptscope.live.process import JobError, start_worker
 from ckptscope.live.taps import Probe
 from ckptscope.live.trial_finding import trial_finding
 from tests.diff_builders import PAIRS, dense_graph, write_pair
@@ -236,7 +236,7 @@ def test_python_without_live_runs_nothing():
     assert "--python needs --live" in done.stderr
 
 
-def test_a_crash_is_an_outcome(worker):
-    """Last, since it ends the shared worker."""
-    worker._process.kill()
-    assert trial_finding(load_in(worker, ckptscope.open(PAIRS / "tf1_base"))).code == "live-crashed"
+def test_a_crash_is_an_outcome():
+    with start_worker() as worker:
+        worker._process.kill()
+        assert trial_finding(load_in(worker, ckptscope.open(PAIRS / "tf1_base"))).code == "live-crashed"

@@ -149,7 +149,7 @@ def test_external_data_outside_the_folder_is_never_read(tmp_path):
 def test_what_tf2onnx_wrote():
     model = onnx.load(PORTS / "model.onnx")
     assert_holds(PORTS / "model.onnx", {t.name: numpy_helper.to_array(t) for t in model.graph.initializer})
-    assert ckptscope.info(PORTS / "model.onnx").result.producer == f"{model.producer_name} {model.producer_version}"
+    assert ckptscope.info(PORTS / "model.onnx").result.producer == "tf2onnx 1.17.0"  # it stores a commit of None
 
 
 @pytest.mark.parametrize("name", CONVERTED[:3])

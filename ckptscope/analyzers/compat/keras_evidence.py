@@ -74,7 +74,8 @@ def _of_whole(saved: SavedKeras) -> Iterator[tuple[Construct, str]]:
         if isinstance(layer.arguments.get("activation"), Component) and saved.generation == 2:
             yield Construct("a layer as an activation", True), layer.name
         if is_masked and layer.kind == "Bidirectional" and any(x.get("return_sequences") for x in layer.children):
-            yield Construct(f"masked sequences out of a Bidirectional of {writer}"), layer.name
+            unrolled = "n unrolled" if any(x.get("unroll") for x in layer.children) else ""
+            yield Construct(f"masked sequences out of a{unrolled} Bidirectional of {writer}"), layer.name
         if is_masked and (layer.kind in _MASK_USERS or (isinstance(layer, Model) and layer is not saved.root)):
             yield Construct(f"a mask with {'a nested model' if isinstance(layer, Model) else layer.kind}"), layer.name
     for model in saved.models:
@@ -84,7 +85,8 @@ def _of_whole(saved: SavedKeras) -> Iterator[tuple[Construct, str]]:
             how = "with" if model.built_shape else "without"
             yield Construct(f"a Sequential in a SavedModel of {writer}, {how} its built shape", True), model.name
         if model.is_sequential and model is not saved.root and is_standalone(saved.version):
-            yield Construct(f"a nested Sequential of {writer}"), model.name
+            starts = " that starts with another" * any(isinstance(layer, Model) for layer in model.layers[:2])
+            yield Construct(f"a nested Sequential of {writer}{starts}"), model.name
     for layer, count in Counter(layer for model in saved.models for layer in set(model.layers)).items():
         if count > 1:
             yield Construct("a layer that several models share", True), layer.name

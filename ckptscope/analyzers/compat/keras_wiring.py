@@ -9,7 +9,7 @@ from ckptscope.analyzers.compat.keras_saved import SavedKeras
 from ckptscope.findings import codes
 from ckptscope.keras import spelling
 from ckptscope.keras.classes import RECURRENT_LAYERS
-from ckptscope.keras.consistency import stored_out_of_order
+from ckptscope.keras.consistency import flattens_open_size, stored_out_of_order
 from ckptscope.keras.description import Call, Model, links
 from ckptscope.keras.spelling import FIRST_WITH_NAMED_SEQUENTIALS, WITHOUT_LISTED_SEQUENTIALS
 from ckptscope.releases import KERAS_3, Release
@@ -39,6 +39,9 @@ def wiring_rules(saved: SavedKeras) -> Iterator[Rule]:
 def _listed_weights(root: Model, saved: SavedKeras) -> Iterator[Rule]:
     if spelling.lacks_input_shape(root) and any(layer.weights for layer in root.walk()):
         message = "The Sequential stores no input shape, so it has no variables yet when its weights are loaded."
+        yield lambda release: True, _no(message, [root.name])
+    if flattens_open_size(root):
+        message = "The Sequential does not store the length of its input, which its Dense layer needs after Flatten."
         yield lambda release: True, _no(message, [root.name])
     if shuffled := stored_out_of_order(root, saved.artifact):
         message = "A nested model was saved frozen and its config does not say so, which shuffles its weights."

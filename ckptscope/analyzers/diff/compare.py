@@ -125,7 +125,8 @@ def _add_conversion(found: Comparison, old: Layer, new: Layer, progress: Progres
     from ckptscope.analyzers.diff.conversion import as_converted
 
     a, b = found.a, found.b
-    if old.generation == new.generation and not compare_models(old, new, Scope(()), same_writer=False).changes:
+    same_writer = a.producer == b.producer
+    if old.generation == new.generation and not compare_models(old, new, Scope(()), same_writer).changes:
         return False
     forward = None if b.graphs else as_converted(a, b)
     backward = None if a.graphs else as_converted(b, a)

@@ -101,6 +101,8 @@ def component_for(target: Keras, role: str, stored: Any) -> Any:
         return None
     arguments = {key: value for key, value in stored.arguments.items() if key in known.arguments - {"dtype", "fn"}}
     arguments = map_leaves(lambda leaf: leaf.value if isinstance(leaf, Constant) else leaf, arguments)
+    if arguments.get("name", "") is None:  # Keras 3 loads a schedule without a name, and then cannot train
+        del arguments["name"]
     if any(name not in arguments for name in known.required):
         return None
     if "distribution" in arguments and target.release > Release(1, 9):

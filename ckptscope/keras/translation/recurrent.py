@@ -60,7 +60,8 @@ def carried_outputs(context: Context, layer: Layer, first: Link) -> Plan | None:
     is_old = source.is_standalone or source.is_before(2, 2)
     if layer.kind != "Bidirectional" or not is_old or not halves or not halves[0].arguments.get("return_sequences"):
         return None
-    if not context.shows_masked_steps():
+    # Unrolled, a newer one puts the zeros of its backward half at the mirrored steps, which are not masked.
+    if not context.shows_masked_steps() and not halves[0].arguments.get("unroll"):
         return None
     context.note("changed", "its directions become two layers, which repeat their outputs at masked steps as it did")
     parts = [

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ckptscope.findings import codes
 from ckptscope.keras.conversion import SUBLAYERS_NEED_HDF5, KerasPlan, KerasTarget
+from ckptscope.keras.description import INPUT_LAYER
 from ckptscope.model import wording
 from ckptscope.model.finding import Finding
 from ckptscope.model.fix import PythonCode
@@ -29,7 +30,8 @@ def refusals(plan: KerasPlan, target: KerasTarget, output: str | None) -> Iterat
     by_reason = defaultdict(list)
     for layer, reason in plan.log.refusals.items():
         by_reason[reason].append(layer)
-    replaceable = {layer.name for layer in plan.source.model.walk() if layer is not plan.source.model}
+    inner = (layer for layer in plan.source.model.walk() if layer is not plan.source.model)
+    replaceable = {layer.name for layer in inner if layer.kind != INPUT_LAYER}
     for reason, layers in by_reason.items():
         fix: str | None = None
         if reason == SUBLAYERS_NEED_HDF5:

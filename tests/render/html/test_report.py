@@ -184,5 +184,5 @@ def test_every_report_gives_rows_for_pandas():
     assert {"key": "2.3", "keras": "no"}.items() <= next(
         r for r in reports["compat"].rows("releases") if r["key"] == "2.3"
     ).items()
-    with pytest.raises(ckptscope.UsageError, match="it has tensors, findings"):
+    with pytest.raises(ckptscope.UsageError, match="it has tensors, vocabularies, findings"):
         reports["ls"].rows("nothing")
