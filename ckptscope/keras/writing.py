@@ -123,7 +123,8 @@ class _Writer:
             return {key: argument(item) for key, item in value.items()} if type(value) is dict else self.value(value)
 
         def node(call: Call) -> Any:
-            kwargs = argument(call.kwargs)
+            # tf_keras orders the layers by the keywords as stored, and tf.keras by the sorted ones.
+            kwargs = argument(call.kwargs if self._is_keras_3 else dict(sorted(call.kwargs.items())))
             if self._is_keras_3:
                 return {"args": argument(call.args), "kwargs": kwargs}
             first = map_leaves(

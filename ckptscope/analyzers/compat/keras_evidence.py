@@ -150,11 +150,11 @@ def _of_wiring(model: Model) -> Iterator[tuple[str, str]]:
             yield f"a shared {'model' if isinstance(layer, Model) else 'layer'}", layer.name
     for call in model.calls:
         if call.layer.kind not in OPERATOR_LAYERS and not call.layer.is_operation:
-            keys = sorted(
+            keys = [  # in stored order, which decides the order of the layers in tf_keras
                 key
                 for key, value in call.kwargs.items()
                 if value is not None and value is not False and (links(value) or not isinstance(value, list | tuple))
-            )
+            ]
             yield from ((f"the call argument {key}", call.layer.name) for key in keys)
             if len(keys) > 1:
                 yield f"the call arguments {' and '.join(keys)} together", call.layer.name

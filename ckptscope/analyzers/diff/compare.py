@@ -153,7 +153,7 @@ def compare(
     old, new = described_model(a), described_model(b)
     scope.check(chain(_names(a, old), _names(b, new)), a.path)
     found, stocks = Comparison(a, b, scope, tolerance, structure_only), (WeightSet.of(a), WeightSet.of(b))
-    if old and new and a.producer != b.producer and _add_conversion(found, old, new, progress):
+    if old and new and (a.producer, a.format) != (b.producer, b.format) and _add_conversion(found, old, new, progress):
         return found
     if found.both_have("tensors", stocks[0].tensors, stocks[1].tensors):
         _add_tensors(found, *stocks, progress)

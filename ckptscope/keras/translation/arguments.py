@@ -44,6 +44,8 @@ def for_target(context: Context, layer: Layer) -> Layer:
         elif not known:
             if key not in ("batch_input_shape", "batch_shape", "name"):
                 arguments[key] = value
+        elif key == "implementation" and layer.kind.startswith("Locally"):  # there it decides the kernel's shape
+            arguments[key] = value
         elif key in _OF_BUILDING or (key == "input_dim" and layer.kind != "Embedding"):
             continue
         elif known.takes(key):
@@ -74,6 +76,8 @@ def _widely_read(value: Any, source: Layer, target: Keras) -> Any:
 def _policy(layer: Layer, target: Keras) -> str | None:
     stored = layer.arguments.get("dtype")
     name = stored.arguments.get("name") if isinstance(stored, Component) else stored
+    if layer.kind == "TextVectorization" and target.release < KERAS_3:
+        return "string"
     if isinstance(name, str) and is_float(name.removeprefix("mixed_")):
         if name.startswith("mixed_") and target.release < _FIRST_WITH_POLICIES:
             raise NoExactFormError(f"{target} has no {name} policy")

@@ -28,6 +28,29 @@ def implied_data_format(context: Context, layer: Layer, first: Link) -> Plan | N
     return [changed(layer, data_format="channels_first" if is_channels_first(telling) else "channels_last")]
 
 
+def channels_first_on_cpu(context: Context, layer: Layer, first: Link) -> Plan | None:
+    """On a CPU, standalone Keras transposed around all of these by itself, and Keras 3 does around most."""
+    source, match = context.source, _WINDOWED.fullmatch(layer.kind)
+    if not match or match[1] == "ConvLSTM" or not is_channels_first(layer):
+        return None
+    if context.builder.generation == 3:
+        is_lost = bool(match[3]) and source.generation < 3
+    else:
+        is_lost = source.is_standalone or source.generation != 2
+    if not is_lost:
+        return None
+    context.note("changed", "it runs with its channels last between two Permutes, as the target needs on a CPU")
+    last, activation = int(match[2]) + 1, layer.arguments.get("activation")
+    # A softmax goes along the last axis, wherever the channels are.
+    is_apart = activation is not None and (not isinstance(activation, str) or activation.endswith("max"))
+    return [
+        context.new("Permute", dims=[*range(2, last + 1), 1]),
+        changed(layer, data_format="channels_last", **({"activation": "linear"} if is_apart else {})),
+        context.new("Permute", dims=[last, *range(1, last)]),
+        *([context.new("Activation", activation=activation)] if is_apart else []),
+    ]
+
+
 def theano(context: Context, layer: Layer, first: Link) -> Plan | None:
     if context.source.backend != "theano" or not (match := _WINDOWED.fullmatch(layer.kind)):
         return None

@@ -97,20 +97,7 @@ def _random_crop(context: Context, layer: Layer, first: Link) -> Plan | None:
     return [changed(layer, "Resizing", interpolation="bilinear", crop_to_aspect_ratio=True, seed=...)]
 
 
-def _transposed_convolution(context: Context, layer: Layer, first: Link) -> Plan | None:
-    if not is_channels_first(layer) or context.source.generation == 3 or context.builder.generation != 3:
-        return None
-    context.note("changed", "it runs with its channels last between two Permutes, the only way Keras 3 has on a CPU")
-    axes = len(layer.weights["kernel"].shape) - 1
-    return [
-        context.new("Permute", dims=[*range(2, axes + 1), 1]),
-        changed(layer, data_format="channels_last"),
-        context.new("Permute", dims=[axes, *range(1, axes)]),
-    ]
-
-
 _RULES: dict[str, Callable[[Context, Layer, Link], Plan | None]] = {
-    **{f"Conv{rank}DTranspose": _transposed_convolution for rank in (1, 2, 3)},
     "RandomCrop": _random_crop,
     "LeakyReLU": _leaky_relu,
     "BatchNormalization": _batch_normalization,

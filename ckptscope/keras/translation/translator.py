@@ -49,6 +49,7 @@ _RULES: tuple[Rule, ...] = (
     activations.rename,
     activations.hard_sigmoid,
     meanings.adjust,
+    backends.channels_first_on_cpu,
 )
 
 

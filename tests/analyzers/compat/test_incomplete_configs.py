@@ -26,9 +26,8 @@ def without_length(keras):
 
 def frozen_without_a_word(keras):
     def thaw(config):
-        config["layers"][1] = json.loads(
-            json.dumps(config["layers"][1]).replace('"trainable": false', '"trainable": true')
-        )
+        text = json.dumps(config["layers"][1])
+        config["layers"][1] = json.loads(text.replace('"trainable": false', '"trainable": true'))
 
     start = keras.Input((3,))
     base = keras.Model(start, keras.layers.Dense(5)(keras.layers.BatchNormalization()(start)))
