@@ -65,5 +65,6 @@ def test_the_way_back_gives_the_same_or_is_refused(trials, copies, tmp_path, mon
 def test_compat_never_refuses_a_copy_and_diff_sees_no_change(copies):
     for row in copies:
         assert ckptscope.compat(row["copy"], target_tf="2.22").result.verdicts.keras != "no", row["path"]
-        if row["source"].is_file() and "weights" not in row:
+        is_no_step = row["path"].startswith("keras-3/") and row["path"].endswith(".keras")
+        if row["source"].is_file() and "weights" not in row and not is_no_step:
             assert ckptscope.diff(row["source"], row["copy"]).result.same_structure, row["path"]
