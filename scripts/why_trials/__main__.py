@@ -1,7 +1,7 @@
 """Makes each fault happen in real releases, asks `why`, and runs its fix in the release that failed.
 
     python -m scripts.why_trials WORK blind_reports make fail ask fix
-    python -m scripts.why_trials WORK kinds,first_reports,blind_reports store
+    python -m scripts.why_trials WORK kinds,first_reports,second_reports,blind_reports store
 
 `make` writes each trial's files under WORK, and `fail` its error.txt. `store` keeps them as tests/data/why.tar.xz.
 """

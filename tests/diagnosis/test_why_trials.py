@@ -5,12 +5,12 @@ import tarfile
 
 import pytest
 
-from scripts.why_trials import blind_reports, first_reports, kinds
+from scripts.why_trials import blind_reports, first_reports, kinds, second_reports
 from scripts.why_trials.judging import after_fix, leading_cause
 from scripts.why_trials.releases import NEWEST, run_jobs
 from tests.support import DATA
 
-TRIALS = [*kinds.TRIALS, *first_reports.TRIALS, *blind_reports.TRIALS]
+TRIALS = [*kinds.TRIALS, *first_reports.TRIALS, *second_reports.TRIALS, *blind_reports.TRIALS]
 
 
 @pytest.fixture(scope="module")

@@ -84,10 +84,19 @@ def place_flattened(outcome: Outcome) -> None:
         if len(weight.shape) == 3 and weight.is_channels_last and weight.shape[0] > 1
         if any(all(order[-1] == 0 for order in match.orders) for match in placement.matches)
     }
-    widths |= {weight.outputs for weight in outcome.placements if widths and len(weight.tensor.shape) > 2}
+    # A transposed convolution has its outputs before its inputs, and its name need not say so.
+    kernels = (weight for weight in outcome.placements if widths and len(weight.tensor.shape) > 2)
+    widths |= {size for weight in kernels for size in (weight.inputs, weight.outputs)}
+    found = set()
     for weight in (weight for weight in outcome.open() if len(weight.tensor.shape) == 2 and not weight.is_vector):
         for width in (width for width in sorted(widths) if 1 < width < weight.inputs and not weight.inputs % width):
             rows = weight.read().reshape(-1, width, weight.outputs).swapaxes(0, 1).reshape(weight.shape)
             if match := outcome.index.find(Expected(rows)):
                 outcome.place(weight, Placement([match], ("rows in the order of a channels-first Flatten",)))
+                found.add((weight.inputs, width))
                 break
+    # A normalization between the two goes along.
+    for size, width in sorted(found):
+        for weight in (weight for weight in outcome.open() if weight.is_vector and weight.size == size):
+            if match := outcome.index.find(Expected(weight.read().reshape(-1, width).T.ravel())):
+                outcome.place(weight, Placement([match], ("in the order of a channels-first Flatten",)))
