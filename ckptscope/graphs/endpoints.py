@@ -28,6 +28,7 @@ _OUTPUT_NAME = re.compile(r"logit|prob|pred(?!_id)|output|score|class|embedding|
 _LOSS_OP = re.compile(r"CrossEntropy|Loss|^InTopK|Grad(V\d)?$|BackpropFilter")
 _UPKEEP_OP = re.compile(r"Assign|Apply|^(Resource)?Scatter(?!Nd$)|Summary|^Restore|Initialized|^Queue(?!Deq)|Dataset")
 _REDUCING_OPS = frozenset({"Sum", "Mean", "L2Loss"})
+_WEIGHING_OPS = frozenset({"Mul", "RealDiv", "MatMul", "Conv2D"})
 _ADDING_OPS = frozenset({"Add", "AddV2", "AddN"})
 # What lies between a model's answer and its loss, or hangs on it unused.
 _TRIMMING_OPS = _REDUCING_OPS | _ADDING_OPS | {
@@ -108,9 +109,10 @@ class _Flow:
         self.differentiated = {wiring.by_name.get(found[1]) for found in scopes.values() if found[1]}
         # A differentiated While is handed lists to fill, which are made under the gradient's scope.
         backward = (node for node in scopes if node.op not in ("Const", "EmptyTensorList"))
-        self.upkeep = self._downstream([*wiring.with_op(silent), *backward])
-
         self.fed = self._downstream(user for users in self.source_users.values() for user in users)
+        unheard = (node for node in wiring.with_op(silent) if not self._assigns_an_operand(node))
+        self.upkeep = self._downstream([*unheard, *backward])
+
         variables, constants = (filter(_holds_weights, wiring.with_op(ops)) for ops in (VARIABLE_OPS, {"Const"}))
         self.weights = set(variables) or set(constants)
         self.layers = self._layers()
@@ -128,6 +130,11 @@ class _Flow:
             return [node for node in nodes if node.op not in _FLOW_ENDS]
 
         return reachable(carrying(seeds), lambda node: carrying(self.users[node]))
+
+    def _assigns_an_operand(self, node: Node) -> bool:
+        """Weight and spectral normalization compute with the value that they assign."""
+        users = (user for user in self.users[node] if user in self.fed and node in user.inputs)
+        return node.op == "Assign" and node not in self.fed and any(user.op in _WEIGHING_OPS for user in users)
 
     def _layers(self) -> set[Node]:
         """The nodes where a weight meets the data."""

@@ -49,6 +49,7 @@ _TELLING_ARGUMENT = {
     "ReLU": "max_value",
     "Softmax": "axis",
 }
+OF_ONE_FORMULA = ("swish", "silu", "relu6", "mish")  # whoever wrote them; gelu has two, and leaky_relu any slope
 _LAST_STANDALONE = Release(1, 13)  # the tf.keras that has the layers of standalone Keras 2.2 and 2.3
 
 
@@ -102,3 +103,12 @@ def module_of_operation(kind: str, config: Mapping[str, Any]) -> str | None:
             if known and all(known.takes(key) for key in config.keys() - {"name"}):
                 return module
     return None
+
+
+def predates(kind: str, function: str, version: str | None) -> bool:
+    """Whether a Keras 1 or 2 of that version lacked a function that later ones have, so that it was the user's own."""
+    first = next((keras.release for keras in all_kerases() if keras.has_function(kind, function)), None)
+    if first is None or (writer := Release.of(version)) is None or writer >= KERAS_3:
+        return False
+    # tf.keras called itself 2.3.0-tf in TensorFlow 2.2, and 2.4.0 in 2.3 and 2.4.
+    return first > (Release(2, 1) if is_standalone(version) else max(writer, Release(2, 2)))

@@ -119,7 +119,7 @@ def _plan_training(plan: KerasPlan, original: Model, model: Model, target: Keras
     assert artifact.keras
     if (stored := read_training(artifact.keras, artifact.path)) is None:
         return
-    plan.training = translate_training(stored, original, target.keras, target.is_hdf5, plan.log)
+    plan.training = translate_training(stored, original, artifact.keras.version, target.keras, target.is_hdf5, plan.log)
     if (
         not plan.training
         or not plan.training.optimizer

@@ -8,6 +8,7 @@ from typing import Any
 from ckptscope.analyzers.compat.blocker import WITHOUT_COMPILE, Answer, Blocker, describe_kerases
 from ckptscope.analyzers.compat.keras_saved import SavedKeras
 from ckptscope.findings import codes
+from ckptscope.keras.classes import OF_ONE_FORMULA, predates
 from ckptscope.keras.description import Layer, Model
 from ckptscope.keras.mentions import COMPILE, Mention
 from ckptscope.keras.operators.bytecode.stored import pythons_of
@@ -118,7 +119,9 @@ def _was_built_in(mention: Mention, saved: SavedKeras) -> bool:
 
 def _unknown(mention: Mention, saved: SavedKeras) -> Blocker:
     what = "class" if mention.kind in ("other", "policy") else mention.kind
-    if _is_own_layer(mention, saved) or not any(_is_known(mention, saved, keras) for keras in all_kerases()):
+    is_own_loss = mention.kind in ("loss", "metric") and predates("loss", mention.name, saved.version)
+    is_own = is_own_loss or _is_own_layer(mention, saved)
+    if is_own or not any(_is_known(mention, saved, keras) for keras in all_kerases()):
         if _was_built_in(mention, saved):
             message = f"The {what} {mention.name} belongs to the Keras that wrote the file, and this one lacks it."
             return found(mention, codes.UNKNOWN_CLASS, "no", message, "Load it in the Keras that wrote it.")
@@ -188,6 +191,9 @@ def _is_inert(mention: Mention, argument: str, container: str) -> bool:
 def _changed_meaning(mention: Mention, saved: SavedKeras, keras: Keras) -> Iterator[Blocker]:
     if mention.kind != "activation":
         return
+    if predates("activation", mention.name, saved.version) and mention.name not in OF_ONE_FORMULA:
+        message = f"The activation {mention.name} was the writer's own code, and this Keras takes its own for it."
+        yield found(mention, codes.CHANGED_MEANING, "unknown", message, "Pass the original in custom_objects.")
     theirs, ours = _meaning(mention.name, saved.is_keras_3), keras.activation_values(mention.name)
     if theirs and ours and theirs != ours:
         message = f"The activation {mention.name} changed its formula: the model loads, and gives other numbers."

@@ -32,8 +32,18 @@ def diagnose(part: Part, message: str) -> list[Fault]:
     return []
 
 
+def _parses_as_metadata(file: File) -> bool:
+    try:
+        return bool(protos.KerasSavedMetadata.FromString(file.read(0, file.size)).nodes)
+    except DecodeError:
+        return False
+
+
 def diagnose_companion(part: Part) -> list[Fault]:
     """An asset may be empty, or any text, but not a stand-in for itself."""
+    is_metadata = part.error and part.file.name == "keras_metadata.pb"
+    if is_metadata and (restored := line_endings.restore(part.file, _parses_as_metadata, search=False)):
+        return [Fault(codes.LINE_ENDINGS, part.path, line_endings.CAUSE, mended=restored)]
     error = None if part.error else impostors.placeholder(part.file)
     if error and (
         error.code == codes.GIT_LFS_POINTER

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from ckptscope.keras.builder import NoExactFormError
+from ckptscope.keras.classes import OF_ONE_FORMULA, predates
 from ckptscope.keras.description import INPUT_LAYER, Component, Layer, Link, Model
 from ckptscope.keras.translation.context import Context, Plan, Step, changed
 from ckptscope.keras.variables import GATES
@@ -52,6 +53,8 @@ def rename(context: Context, layer: Layer, first: Link) -> Plan | None:
             continue
         names[key] = name = _name(stored)
         is_known = isinstance(name, str) and any(one.has_function("activation", name) for one in all_kerases())
+        if is_known and name not in OF_ONE_FORMULA and predates("activation", name, context.source.version):
+            context.note("assumed", f"your own activation {name} computes what Keras's of that name does")
         if isinstance(name, str) and not is_known and target.find_class("layer", name):
             name = context.new(name)
         if isinstance(name, Layer) and _family(layer):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ckptscope.keras.classes import predates
 from ckptscope.keras.description import Component, Constant, Model, Training, leaves, links
 from ckptscope.keras.translation.arguments import component_for
 from ckptscope.keras.translation.context import Log
@@ -17,7 +18,9 @@ _NADAM_SCHEDULE = 0.004  # the one value that today's Nadam has
 _FIRST_WITH_LEARNING_RATE = Release(1, 14)
 
 
-def translate_training(training: Training, source: Model, target: Keras, is_hdf5: bool, log: Log) -> Training | None:
+def translate_training(
+    training: Training, source: Model, version: str | None, target: Keras, is_hdf5: bool, log: Log
+) -> Training | None:
     names = [link.call.layer.name for link in links(source.outputs)]
     if isinstance(source.outputs, dict):
         names = sorted(source.outputs) if len(source.outputs) == len(names) else []
@@ -42,7 +45,7 @@ def translate_training(training: Training, source: Model, target: Keras, is_hdf5
         return packed([list(filter(None, one)) for one in own]) if any(map(any, own)) else None
 
     stored_losses = per_output(training.loss) if names else None
-    losses = [stored and _loss(stored, target) for stored in stored_losses or ()]
+    losses = [stored and _loss(stored, version, target) for stored in stored_losses or ()]
     lacking = [stored for stored, loss in zip(stored_losses or (), losses, strict=True) if stored and not loss]
     optimizer = training.optimizer and _optimizer(training.optimizer, target, is_hdf5)
     if lacking or not any(losses) or not optimizer:
@@ -76,8 +79,10 @@ def _unwrapped(stored: Any) -> Any:
     return _title(stored) if isinstance(stored, Component) and stored.kind == "function" else stored
 
 
-def _loss(stored: Any, target: Keras) -> Any:
+def _loss(stored: Any, version: str | None, target: Keras) -> Any:
     stored = _unwrapped(stored)
+    if isinstance(stored, str) and predates("loss", stored, version):
+        return None
     spellings = {"huber_loss": "huber", "logcosh": "log_cosh", "kullback_leibler_divergence": "kl_divergence"}
     return component_for(target, "loss", stored) or component_for(
         target, "loss", spellings.get(stored) if isinstance(stored, str) else None

@@ -206,3 +206,16 @@ def test_the_operations_that_keras_3_cannot_read_back_from_hdf5_are_recovered(tf
     report = ckptscope.convert(tmp_path / "ops.h5", tmp_path / "new.keras")
     assert not report.findings
     assert_allclose(loaded(report)(X), model(X), atol=1e-6)
+
+
+def test_own_functions_that_keras_later_got_are_not_taken_for_its_own_in_silence(old, tmp_path):
+    model = old.Sequential([old.Input((4,)), old.layers.Dense(3, "gelu")])
+    model.compile("sgd", "mse")
+    model.save(path := tmp_path / "old.h5")
+    with h5py.File(path, "r+") as file:
+        file.attrs["keras_version"] = "2.2.4-tf"
+        file.attrs["training_config"] = file.attrs["training_config"].replace('"mse"', '"dice"')
+    report = ckptscope.convert(path, tmp_path / "new.keras")
+    assert codes(report) == {"conversion-assumes", "left-out-of-copy"}
+    assert not loaded(report).compiled
+    assert {"custom-object", "changed-meaning"} <= codes(ckptscope.compat(path, target_tf="2.15"))
