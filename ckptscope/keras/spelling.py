@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ckptscope.keras.description import Model
@@ -64,3 +64,8 @@ def lacks_input_shape(model: Model) -> bool:
     if not model.is_sequential or model.built_shape or any(layer.input_shape for layer in first):
         return False
     return not isinstance(first[-1], Model) or lacks_input_shape(first[-1])
+
+
+def has_unused_salt(hashing: Mapping[str, Any]) -> bool:
+    """The first Hashing layers store this one where they were given none."""
+    return hashing.get("salt") == [0xDECAFCAFFE, 0xDECAFCAFFE]

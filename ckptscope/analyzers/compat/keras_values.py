@@ -8,6 +8,7 @@ from ckptscope.analyzers.compat.keras_saved import SavedKeras
 from ckptscope.findings import codes
 from ckptscope.keras.description import Constant
 from ckptscope.keras.mentions import Mention
+from ckptscope.keras.spelling import has_unused_salt
 from ckptscope.releases import KERAS_3, Keras, Release
 
 FIRST_WITH_NADAM_PRODUCT_LAST = Release(3, 10)
@@ -21,6 +22,9 @@ def value_blockers(mention: Mention, saved: SavedKeras, keras: Keras) -> Iterato
     refusals = _in_keras_3 if keras.release >= KERAS_3 else _in_keras_2
     for argument, message in refusals(mention, saved, keras.release):
         yield found(mention, codes.REFUSED_VALUE, "no", message, BUILD_FROM_CODE, attribute=argument)
+    if mention.name == "Hashing" and has_unused_salt(mention.arguments):
+        message = "The config has a salt that the writer did not hash with, so the loaded layer picks other bins."
+        yield found(mention, codes.CHANGED_MEANING, "no", message, BUILD_FROM_CODE, attribute="salt")
     if keras.release < KERAS_3:
         return
     axis = mention.arguments.get("axis")

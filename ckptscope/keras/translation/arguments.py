@@ -78,6 +78,8 @@ def _policy(layer: Layer, target: Keras) -> str | None:
     name = stored.arguments.get("name") if isinstance(stored, Component) else stored
     if layer.kind == "TextVectorization" and target.release < KERAS_3:
         return "string"
+    if layer.kind == "Hashing" and layer.get("output_mode", "int") == "int":
+        return "int64"  # TensorFlow 2.3 stores float32 for a layer that gives integers
     if isinstance(name, str) and is_float(name.removeprefix("mixed_")):
         if name.startswith("mixed_") and target.release < _FIRST_WITH_POLICIES:
             raise NoExactFormError(f"{target} has no {name} policy")

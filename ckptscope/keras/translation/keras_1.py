@@ -74,6 +74,9 @@ def respell(context: Context, layer: Layer, first: Link) -> Plan | None:
         context.note("left out", "the dropout of an embedding, which only training used")
     kind = "Dense" if kind == "TimeDistributedDense" else kind
     new = replace(layer, kind=kind, arguments=arguments, generation=2, weights=_weights(kind, layer))
+    if kind == "PReLU" and "shared_axes" not in stored and (alpha := new.weights.get("alpha")):
+        # Keras 1 does not store the argument, and the weight's shape gives it away.
+        arguments["shared_axes"] = [axis for axis, size in enumerate(alpha.shape, 1) if size == 1] or None
     if kind == "BatchNormalization":
         return _batch_normalization(context, new, first)
     return [_with_output_padding(new, first) if kind == "Conv2DTranspose" else new]

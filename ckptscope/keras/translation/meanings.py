@@ -8,6 +8,7 @@ from typing import Any
 
 from ckptscope.keras.builder import NoExactFormError
 from ckptscope.keras.description import Layer, Link
+from ckptscope.keras.spelling import has_unused_salt
 from ckptscope.keras.translation.context import Context, Plan, changed, known_sizes
 from ckptscope.keras.variables import is_channels_first, per_axis
 from ckptscope.releases import Release
@@ -97,7 +98,15 @@ def _random_crop(context: Context, layer: Layer, first: Link) -> Plan | None:
     return [changed(layer, "Resizing", interpolation="bilinear", crop_to_aspect_ratio=True, seed=...)]
 
 
+def _hashing(context: Context, layer: Layer, first: Link) -> Plan | None:
+    if not has_unused_salt(layer.arguments):
+        return None
+    context.note("changed", "it gets no salt, since the stored one is a default that its writer did not hash with")
+    return [changed(layer, salt=None)]
+
+
 _RULES: dict[str, Callable[[Context, Layer, Link], Plan | None]] = {
+    "Hashing": _hashing,
     "RandomCrop": _random_crop,
     "LeakyReLU": _leaky_relu,
     "BatchNormalization": _batch_normalization,
