@@ -85,9 +85,11 @@ def mismatched_shards(folder, count):
 
 def event_files(folder, count):
     """Each has the same steps and times."""
+    # tf.summary.scalar needs TensorBoard.
+    metadata = tf.compat.v1.SummaryMetadata(plugin_data={"plugin_name": "scalars"})
     with (writer := tf.summary.create_file_writer(f"{folder}/first")).as_default():
         for step in range(40):
-            tf.summary.scalar("loss", 1 / (step + 1), step)
+            tf.summary.write("loss", 1 / (step + 1), step, metadata)
     writer.close()
     os.mkdir(f"{folder}/model")
     for number in range(count):
