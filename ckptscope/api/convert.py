@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
+from ckptscope.analyzers.graph.outline import outline_of
 from ckptscope.analyzers.graph.request import ShapeLike
 from ckptscope.api.open import PathLike, open
 from ckptscope.api.result import Report, make_report
@@ -94,6 +96,8 @@ def convert(
         generation = 3 if form == "keras3" else 2
         compare = partial(compare_keras_models, artifact, generation=generation, target_tf=target_tf, **live_options)
     analysis = convert_keras(artifact, target, destination, progress, compare, dry_run)
+    if analysis.result.changes:
+        analysis = replace(analysis, result=replace(analysis.result, outline=outline_of(artifact)))
     return make_report("convert", artifact.path, analysis)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ckptscope.analyzers.diff.compare import compare
 from ckptscope.analyzers.diff.result import Difference
@@ -62,4 +63,9 @@ def diff(
         from ckptscope.live.divergence import run_both
 
         run = run_both(found, inputs, python, timeout)
-    return make_report("diff", first.path, judge(found, run), first, second)
+    judged = judge(found, run)
+    if judged.result.changes or judged.result.tensors:
+        from ckptscope.analyzers.graph.outline import outline_of
+
+        judged = replace(judged, result=replace(judged.result, outline=outline_of(second)))
+    return make_report("diff", first.path, judged, first, second)

@@ -7,6 +7,7 @@ from typing import ClassVar, Literal, NamedTuple
 
 from ckptscope.formats.dtypes import Shape
 from ckptscope.model.location import Kind
+from ckptscope.model.outline import OutlineNode
 from ckptscope.model.role import TensorRole
 from ckptscope.weights.gap import Gap as Gap
 
@@ -142,3 +143,4 @@ class Difference:
     noise: tuple[Noise, ...]
     live: LiveRun | None = None
     pairs: tuple[PortPair, ...] = ()  # where one side is a port. That side is then B, and its source is A.
+    outline: tuple[OutlineNode, ...] = ()  # of B, to draw what differs; empty where nothing does

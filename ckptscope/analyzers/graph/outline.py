@@ -15,6 +15,7 @@ from ckptscope.model.outline import OutlineNode
 # Past this a drawing is not worth the time that tracing takes.
 MAX_TRACED_NODES = 30_000
 MAX_OUTLINE_NODES = 2000
+_MOST_INCIDENTAL = 3000  # tensors or nodes, for a drawing that comes along with another command's answer
 
 
 def outline_of_measure(measure: GraphMeasure) -> tuple[OutlineNode, ...]:
@@ -64,7 +65,10 @@ def measure_model(artifact: Artifact) -> Analysis[GraphMeasure] | None:
 
 def outline_of(artifact: Artifact) -> tuple[OutlineNode, ...]:
     """Empty where it would be too large to draw."""
-    measured = measure_model(artifact) if artifact.graphs or artifact.keras else None
+    if len(artifact.tensors) > _MOST_INCIDENTAL:
+        return ()
+    is_large = artifact.graph and next(islice(artifact.graph.iter_nodes(), _MOST_INCIDENTAL, None), None)
+    measured = measure_model(artifact) if (artifact.graphs or artifact.keras) and not is_large else None
     nodes = outline_of_measure(measured.result) if measured else ()
     if not nodes:
         nodes = outline_of_weights((t.label, t.elements) for t in artifact.tensors.values() if t.role == "weight")

@@ -4,12 +4,14 @@ import math
 from collections.abc import Sequence
 
 from ckptscope.analyzers.audit.result import Audit, VariableVerdict
+from ckptscope.analyzers.graph.outline import outline_of_weights
 from ckptscope.model.finding import Finding
 from ckptscope.model.object_graph import readable_key
 from ckptscope.model.wording import counted, listed, shape_text
-from ckptscope.render.blocks import Verdict
+from ckptscope.render.blocks import Picture, Verdict
 from ckptscope.render.cells import Marked
 from ckptscope.render.page import Page
+from ckptscope.render.pictures.model_drawing import Highlight, model_drawing
 
 _MECHANISMS = {
     "name": "by name",
@@ -55,6 +57,18 @@ def _unused(page: Page, result: Audit) -> None:
             page.text(f"{title}: {counted(len(keys), 'saved variable')}{example}.", indent=2, hanging=2)
 
 
+def _drawing(result: Audit) -> Picture | None:
+    """The model's layers, as far as its weights show them."""
+    weights = [one for one in result.variables if one.role in ("weight", "state")]
+    sizes = ((one.name, math.prod(size or 0 for size in one.shape)) for one in weights)
+    missed = [
+        Highlight([one.name], "error", "not restored", f"{one.name}: {one.reason}")
+        for one in weights
+        if one.verdict != "restored"
+    ]
+    return model_drawing(outline_of_weights(sizes), missed) if missed else None
+
+
 def _verdict(result: Audit, findings: Sequence[Finding]) -> Verdict:
     if missed := len(result.not_restored) + len(result.errors):
         return Verdict("Restore", f"{missed:,} of {missed + len(result.restored):,} not restored", "bad")
@@ -74,6 +88,7 @@ def draw(page: Page, result: Audit) -> None:
         )
         loader = f" with {result.loader}" if result.loader else ""
         page.text(f"Into {result.against}{loader}, {_MECHANISMS[result.mechanism]}: {counts}.", hanging=2)
+        page.picture(_drawing, result)
         _variables(page, result)
         _unused(page, result)
     else:

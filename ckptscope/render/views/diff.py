@@ -1,14 +1,17 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 
 from ckptscope.analyzers.diff.folding import change_text, gap_text, value_text
-from ckptscope.analyzers.diff.result import Difference, FoldedChange, Gap, LiveRun, TensorChange
+from ckptscope.analyzers.diff.result import Difference, FoldedChange, Gap, LiveRun, PortPair, TensorChange
 from ckptscope.analyzers.diff.scope import place_of
 from ckptscope.model.wording import counted, shape_text
 from ckptscope.render.blocks import Verdict
 from ckptscope.render.cells import Number
 from ckptscope.render.page import Page
+from ckptscope.render.pictures.model_drawing import Highlight, model_drawing
+from ckptscope.render.pictures.port_errors import port_errors
 
 
 def _change_cells(change: FoldedChange) -> list[str]:
@@ -39,6 +42,20 @@ def _draw_changes(page: Page, result: Difference) -> None:
     if result.graph and page.everything:
         with page.section("Every change of a node", folded=True):
             page.table([], result.graph, lambda c: [place_of(c.function_a or c.function_b, c.node), change_text(c)])
+
+
+def _highlights(result: Difference) -> Iterator[Highlight]:
+    for change in result.changes:
+        if change.kind in ("cause", "rename") and change.place != "(model)":
+            yield Highlight([change.place.partition("@")[0]], "error", "structure differs", change.text)
+    for tensor in result.tensors:
+        if tensor.values:
+            yield Highlight([tensor.label], "changed", "values differ", f"{tensor.label}: {gap_text(tensor.values)}")
+
+
+def _pair_cells(pair: PortPair) -> list[str]:
+    error = "" if pair.error is None else Number(f"{pair.error:.3g}", pair.error)
+    return [pair.label, pair.verdict, pair.transform, error]
 
 
 def _draw_live(page: Page, live: LiveRun) -> None:
@@ -76,6 +93,11 @@ def draw(page: Page, result: Difference) -> None:
     for letter, side in (("A", result.a), ("B", result.b)):
         page.text(f"{letter}: {side.path}" + (f" (written by {side.producer})" if side.producer else ""), style="dim")
     _draw_changes(page, result)
+    page.picture(model_drawing, result.outline, _highlights(result))
+    page.picture(port_errors, result.pairs)
+    if page.everything:
+        with page.section("Each weight in the port", folded=True):
+            page.table(["weight", "verdict", "transform", "largest error"], result.pairs, _pair_cells)
     if differing := [tensor for tensor in result.tensors if tensor.values]:
         page.heading("Values that differ")
         headers, most = ["tensor", "role", "shape", "difference"], 4 if result.changes or result.live else 12

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from ckptscope.formats.dtypes import Shape
+from ckptscope.model.outline import OutlineNode
 from ckptscope.writers.rewrite.result import Outcome
 
 ConvertedForm = Literal["keras3", "keras2", "saved-model", "frozen"]
@@ -37,3 +38,4 @@ class Conversion:
     load: tuple[str, ...] = ()  # Python that loads it
     inputs: tuple[CopyEndpoint, ...] = ()  # of a graph
     outputs: tuple[CopyEndpoint, ...] = ()
+    outline: tuple[OutlineNode, ...] = ()  # of a Keras source, to draw what was changed; empty where nothing was

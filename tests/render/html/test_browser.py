@@ -11,7 +11,7 @@ from ckptscope.api.saved_reports import report_from_json
 from ckptscope.render.html.page import render_page
 from scripts.screenshot import launch
 from tests.report_builders import LARGE, SMALL, choices, damaged_copy, every_report, with_strings
-from tests.support import SAMPLES
+from tests.support import COMPAT, SAMPLES
 
 MARKUP = """</script></title></pre>"'><x-mark onclick=x><img src=x onerror="window.ran=1">{{7*7}}<!--"""
 
@@ -193,3 +193,24 @@ def test_100_000_tensors_stay_a_small_document_and_each_can_be_reached(show):
             break
         page.locator(".tile.branch").last.click()
     expect(page.locator(".tile.leaf").first).to_have_attribute("aria-label", re.compile(r"^expert_\d+: 4 B"))
+
+
+def test_the_drawing_marks_what_differs_is_not_restored_or_was_changed(show, tmp_path):
+    def marked(report):
+        (saved := tmp_path / "saved.json").write_text(report.to_json(), encoding="utf-8")
+        ckptscope.report(saved, tmp_path / "page.html", force=True)
+        page = show((tmp_path / "page.html").read_text(encoding="utf-8"))
+        return [box.get_attribute("aria-label") for box in page.locator(".box[data-tone]").all()]
+
+    twins = marked(ckptscope.diff(SAMPLES / "twins/first", SAMPLES / "twins/second", structure_only=True))
+    assert twins and all("bn2" in box and "structure differs" in box for box in twins)
+    missed = marked(ckptscope.audit(SAMPLES / "translator/gpu", SAMPLES / "translator/laptop"))
+    assert sorted(box.partition("\n")[0] for box in missed) == ["model/decoder/cell", "model/encoder/cell"]
+    changed = marked(ckptscope.convert(COMPAT / "1.12/recurrent_h5/model.h5", dry_run=True))
+    assert changed and all("hard_sigmoid" in box for box in changed)
+
+
+def test_a_port_gets_a_column_for_each_weight(show):
+    report = ckptscope.diff(SAMPLES / "port/model.h5", SAMPLES / "port/quantized.tflite")
+    page = show(render_page([report]).html)
+    assert (page.locator("rect.column").count(), page.locator('rect.column[data-tone="error"]').count()) == (9, 1)
