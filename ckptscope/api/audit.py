@@ -16,6 +16,7 @@ from ckptscope.errors import UsageError
 from ckptscope.findings import codes
 from ckptscope.formats.rename_map import encode_rename_map
 from ckptscope.live import DEFAULT_TIMEOUT, names_function
+from ckptscope.live.trial_finding import trial_finding
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Analysis
 from ckptscope.model.load_trial import LoadTrial
@@ -116,7 +117,7 @@ def _write_map(analysis: Analysis[Audit], artifact: Artifact, output: Output) ->
 
 
 def _with_trial(analysis: Analysis[Audit], trial: LoadTrial) -> Analysis[Audit]:
-    finding, summary = trial.finding(), analysis.result.summary
+    finding, summary = trial_finding(trial), analysis.result.summary
     if finding.severity == "error" and not any(other.severity == "error" for other in analysis.findings):
         summary = f"The real load in TensorFlow {trial.tensorflow} went wrong, for a cause that the files do not show."
     return Analysis(

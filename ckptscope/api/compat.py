@@ -12,6 +12,7 @@ from ckptscope.api.open import PathLike, open
 from ckptscope.api.result import Report, make_report
 from ckptscope.errors import UsageError
 from ckptscope.live import DEFAULT_TIMEOUT
+from ckptscope.live.trial_finding import trial_finding
 from ckptscope.model.artifact import Artifact
 from ckptscope.model.finding import Analysis
 from ckptscope.model.load_trial import LoadTrial
@@ -75,7 +76,7 @@ def _with_trial(
     tried = Release.of(trial.tensorflow)
     target = replace(target, tensorflow=target.tensorflow or tried)
     analysis = check_compatibility(artifact, target, source)
-    finding, summary, unchecked = trial.finding(), analysis.result.summary, analysis.unchecked
+    finding, summary, unchecked = trial_finding(trial), analysis.result.summary, analysis.unchecked
     if tried != target.tensorflow:
         unchecked += (f"a real load in {target}: {trial.python} has TensorFlow {trial.tensorflow}",)
     elif finding.severity == "error" and not any(other.severity == "error" for other in analysis.findings):

@@ -9,7 +9,6 @@ from typing import ClassVar, NamedTuple
 from ckptscope.analyzers.compat.writer import Writer, bound_writer
 from ckptscope.analyzers.info.loading import loading_calls
 from ckptscope.analyzers.optimizer import optimizer_name
-from ckptscope.analyzers.step import step_of
 from ckptscope.formats import protos
 from ckptscope.formats.dtypes import dtype_name, shape_of
 from ckptscope.model import wording
@@ -18,6 +17,7 @@ from ckptscope.model.finding import Analysis
 from ckptscope.model.location import Kind
 from ckptscope.model.object_graph import OBJECT_GRAPH_KEY
 from ckptscope.model.port import SignatureTensor
+from ckptscope.weights.step import step_of
 
 _STATISTICS = ("moving_mean", "moving_variance", "statistic")
 

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from ckptscope.weights.renames import modern as modern
