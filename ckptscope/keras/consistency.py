@@ -42,13 +42,15 @@ def stored_out_of_order(root: Model, artifact: Artifact) -> list[str]:
     return found
 
 
-def flattens_open_size(model: Model) -> bool:
-    """A Sequential whose writer left its InputLayer out, so that a Dense layer has no size to be built on."""
+def needs_open_size(model: Model) -> bool:
+    """A Sequential whose writer left its InputLayer out, so that a layer has no size to build its weights on."""
     if not model.is_sequential or not model.layers[0].is_implied or None not in (model.layers[0].input_shape or ())[1:]:
         return False
     specs: dict[Call, list[TensorSpec]] = {}
     with suppress(shapes.ConflictError, IndexError):
         for call in model.calls:
+            if call.layer.kind.startswith("LocallyConnected"):
+                return None in (specs[call.inputs[0].call][0].shape or ())[1:]
             specs[call] = output_specs(call, lambda link: specs[link.call][link.output])
             if call.layer.kind == "Flatten" and specs[call][0].shape == (None, None):
                 known = specs[call.inputs[0].call][0].shape is not None

@@ -6,6 +6,7 @@ from dataclasses import replace
 from ckptscope.analyzers.compat.blocker import EXAMPLES, Blocker
 from ckptscope.analyzers.compat.keras_evidence import constructs_of, untested
 from ckptscope.analyzers.compat.keras_format import container_blocker, weights_blockers
+from ckptscope.analyzers.compat.keras_masks import mask_rules
 from ckptscope.analyzers.compat.keras_names import mention_blockers
 from ckptscope.analyzers.compat.keras_saved import SavedKeras
 from ckptscope.analyzers.compat.keras_values import value_blockers
@@ -26,7 +27,7 @@ class KerasCheck:
         self._contradictions = [
             codes.CONTRADICTORY_CONFIG(fault=fault) for fault in contradictions(saved.root, saved.artifact)[:1]
         ]
-        self._wiring = list(wiring_rules(saved))  # after the weights were attached for those
+        self._wiring = [*wiring_rules(saved), *mask_rules(saved)]  # after the weights were attached for those
 
     def known_blockers(self, keras: Keras) -> Iterator[Blocker]:
         saved = self.saved

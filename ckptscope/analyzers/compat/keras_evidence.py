@@ -29,7 +29,7 @@ _FREE = {
     "mask_token", "oov_token", "vocabulary_size", "function", "module", "output_shape_module", "node_def", "constants",
     "sparse", "ragged", "fn",
 }  # fmt: skip
-_MASK_USERS = ("Attention", "AdditiveAttention", "MultiHeadAttention", "BatchNormalization")
+_MASK_USERS = ("Attention", "AdditiveAttention", "MultiHeadAttention", "BatchNormalization", "GroupNormalization")
 _LAST_EXPERIMENTAL = Release(2, 5)  # the preprocessing layers were rewritten after it
 _OF_EVERY_LAYER = ("trainable", "dtype", "autocast")
 

@@ -17,6 +17,7 @@ from ckptscope.releases import KERAS_3, Keras, Release
 FIRST_TO_LOAD_SAVED_MODELS = Release(1, 15)
 FIRST_TO_REVIVE_FUNCTIONAL = Release(2, 2)
 FIRST_WITH_METADATA_FILE = Release(2, 6)
+FIRST_TO_BUILD_RANDOM_LAYERS = Release(2, 10)
 FIRST_WITH_ZIP = Release(2, 12)
 FIRST_WITH_POSITIONAL_WEIGHTS = Release(2, 13)
 FIRST_TO_COUNT_LAYERS_ONCE = Release(2, 14)
@@ -73,11 +74,24 @@ def container_blocker(saved: SavedKeras, keras: Keras) -> Blocker | None:
 def weights_blockers(saved: SavedKeras, release: Release) -> Iterator[Blocker]:
     """What stops the loader after it has built the model."""
     settings, first = saved.compile_settings, FIRST_WITHOUT_SAMPLE_WEIGHT_MODE
+    if saved.container == "saved_model" and not saved.has_traces and release >= FIRST_TO_BUILD_RANDOM_LAYERS:
+        yield from _unbuilt_random_layers(saved)
     if saved.names_by_path:
         yield from _zip_weights(saved, release)
     elif settings and "sample_weight_mode" not in settings and release < first:
         message = f"The compile settings lack sample_weight_mode, which Keras needs before {first}."
         yield replace(_refusal(message, WITHOUT_COMPILE, first), nodes=(COMPILE,), rewrite="--target-tf")
+
+
+def _unbuilt_random_layers(saved: SavedKeras) -> Iterator[Blocker]:
+    for record in (one.metadata for one in (saved.artifact.keras.objects if saved.artifact.keras else ())):
+        kind = str(record.get("class_name"))
+        if (kind.startswith("Random") or kind.endswith(("Dropout", "Noise"))) and not record.get("build_input_shape"):
+            message = (
+                f"From {FIRST_TO_BUILD_RANDOM_LAYERS} on, {kind} needs its input shape or its traced code, "
+                "and the SavedModel has neither."
+            )
+            yield replace(_refusal(message, _SAVE_AS_HDF5), nodes=(str(record.get("name")),), count=1)
 
 
 def _zip_weights(saved: SavedKeras, release: Release) -> Iterator[Blocker]:

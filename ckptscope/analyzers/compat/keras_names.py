@@ -55,8 +55,7 @@ def mention_blockers(mention: Mention, saved: SavedKeras, keras: Keras) -> Itera
     if mention.kind == "bytecode" or (mention.kind == "other" and not mention.module):
         return
     if _is_own_layer(mention, saved) or not _is_known(mention, saved, keras):
-        # A SavedModel holds each layer's traced code, which stands in for a layer that cannot be built.
-        if saved.container != "saved_model" or mention.owner == COMPILE:
+        if not saved.has_traces or mention.owner == COMPILE:
             yield _unknown(mention, saved)
     elif mention.component is None:
         yield from _changed_meaning(mention, saved, keras)

@@ -13,6 +13,7 @@ from ckptscope.releases import Release
 
 Container = Literal["hdf5", "zip", "folder", "saved_model", "json"]
 _CONTAINERS: dict[str | None, Container] = {"zip": "zip", "folder": "folder", "json": "json", None: "saved_model"}
+_TRACED_CALL = "call_and_return_all_conditional_losses"
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,13 @@ class SavedKeras:
         """A SavedModel that describes its layers in `saved_model.pb`, and not only in `keras_metadata.pb`."""
         meta = self.artifact.graph.meta if self.artifact.graph else None
         return meta is not None and any(node.user_object.metadata for node in meta.object_graph_def.nodes[:1])
+
+    @cached_property
+    def has_traces(self) -> bool:
+        """A SavedModel with each layer's traced code, which stands in for a layer that cannot be built."""
+        meta = self.artifact.graph.meta if self.artifact.graph else None
+        roots = meta.object_graph_def.nodes[:1] if meta is not None else ()
+        return any(child.local_name == _TRACED_CALL for root in roots for child in root.children)
 
     @cached_property
     def models(self) -> list[Model]:

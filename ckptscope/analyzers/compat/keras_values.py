@@ -6,11 +6,13 @@ from ckptscope.analyzers.compat.blocker import Blocker
 from ckptscope.analyzers.compat.keras_names import BUILD_FROM_CODE, found
 from ckptscope.analyzers.compat.keras_saved import SavedKeras
 from ckptscope.findings import codes
-from ckptscope.keras.description import Constant
+from ckptscope.keras.classes import is_standalone
+from ckptscope.keras.description import Component, Constant
 from ckptscope.keras.mentions import Mention
 from ckptscope.keras.spelling import has_unused_salt
 from ckptscope.releases import KERAS_3, Keras, Release
 
+FIRST_TO_INTERPOLATE_FROM_CENTRES = Release(1, 15)
 FIRST_WITH_NADAM_PRODUCT_LAST = Release(3, 10)
 FIRST_TO_TAKE_STRINGS_FOR_FUNCTIONS = Release(3, 14)
 _LAYER_FUNCTIONS = ("add", "average", "concatenate", "dot", "maximum", "minimum", "multiply", "subtract")
@@ -25,10 +27,14 @@ def value_blockers(mention: Mention, saved: SavedKeras, keras: Keras) -> Iterato
     if mention.name == "Hashing" and has_unused_salt(mention.arguments):
         message = "The config has a salt that the writer did not hash with, so the loaded layer picks other bins."
         yield found(mention, codes.CHANGED_MEANING, "no", message, BUILD_FROM_CODE, attribute="salt")
+    is_bilinear = mention.name == "UpSampling2D" and mention.arguments.get("interpolation") == "bilinear"
+    if is_bilinear and is_standalone(saved.version) and keras.release >= FIRST_TO_INTERPOLATE_FROM_CENTRES:
+        message = "Standalone Keras interpolated from the pixels' corners, and this one does so from their centres."
+        yield found(mention, codes.CHANGED_MEANING, "no", message, "Load it in the Keras that wrote it.")
     if keras.release < KERAS_3:
         return
     axis = mention.arguments.get("axis")
-    if saved.container == "hdf5" and mention.in_model and isinstance(axis, list) and len(axis) > 1:
+    if saved.container == "hdf5" and mention.in_model and isinstance(axis, list) and len(axis) != 1:
         message = f"The HDF5 loader of Keras 3 drops axis={axis} of {mention.name}, and builds it on the default axis."
         yield found(mention, codes.IGNORED_ATTRIBUTE, "no", message, BUILD_FROM_CODE, attribute="axis")
     if mention.name == "Nadam" and saved.names_by_path and saved.writer and saved.is_keras_3:
@@ -47,6 +53,10 @@ def _in_keras_2(mention: Mention, saved: SavedKeras, release: Release) -> Iterat
         and isinstance(mention.arguments.get("value"), Constant)
     ):
         yield "value", "Keras 2 does not read back the array of a Constant initializer from an .h5 file."
+    has_schedule = isinstance(mention.arguments.get("learning_rate"), Component)
+    is_old_adagrad = mention.name == "Adagrad" and mention.arguments.get("is_legacy_optimizer") is not False
+    if is_old_adagrad and has_schedule and any(x.startswith("optimizer_weights/") for x in saved.artifact.tensors):
+        yield "learning_rate", "The older Adagrad does not read back a schedule for its learning rate."
 
 
 def _in_keras_3(mention: Mention, saved: SavedKeras, release: Release) -> Iterator[_Refusal]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from ckptscope.analyzers.compat.blocker import EXAMPLES, Blocker
 from ckptscope.analyzers.compat.keras_names import BUILD_FROM_CODE
@@ -9,20 +10,22 @@ from ckptscope.analyzers.compat.keras_saved import SavedKeras
 from ckptscope.findings import codes
 from ckptscope.keras import spelling
 from ckptscope.keras.classes import RECURRENT_LAYERS
-from ckptscope.keras.consistency import flattens_open_size, stored_out_of_order
-from ckptscope.keras.description import Call, Model, links
+from ckptscope.keras.consistency import needs_open_size, stored_out_of_order
+from ckptscope.keras.description import Call, Layer, Model, links
+from ckptscope.keras.ordering import hdf5_order, places
 from ckptscope.keras.spelling import FIRST_WITH_NAMED_SEQUENTIALS, WITHOUT_LISTED_SEQUENTIALS
 from ckptscope.releases import KERAS_3, Release
 
 FIRST_WITH_BARE_REFERENCES = Release(3, 4)
 UNPACKS_A_LIST_OF_ONE = Release(3, 5), Release(3, 10)
+THAWS_BIDIRECTIONAL = Release(2, 2), Release(2, 11)
 FIRST_TO_BUILD_LAYERS_APART = Release(3, 16)  # those of a Sequential in a .keras file
 
 Rule = tuple[Callable[[Release], bool], Blocker]  # with the releases in which it blocks
 
 
-def _no(message: str, places: Sequence[str], way_out: str = BUILD_FROM_CODE) -> Blocker:
-    return Blocker(codes.KERAS_FORMAT, "no", message, way_out, nodes=tuple(places[:EXAMPLES]), count=len(places))
+def _no(message: str, names: Sequence[str], way_out: str = BUILD_FROM_CODE) -> Blocker:
+    return Blocker(codes.KERAS_FORMAT, "no", message, way_out, nodes=tuple(names[:EXAMPLES]), count=len(names))
 
 
 def _is_keras_3(release: Release) -> bool:
@@ -34,18 +37,43 @@ def wiring_rules(saved: SavedKeras) -> Iterator[Rule]:
         yield from _sequential(model, saved) if model.is_sequential else _functional(model, saved)
     if isinstance(saved.root, Model) and saved.container in ("hdf5", "json") and saved.generation == 2:
         yield from _listed_weights(saved.root, saved)
+        yield from _uneven_halves(saved.root)
 
 
 def _listed_weights(root: Model, saved: SavedKeras) -> Iterator[Rule]:
     if spelling.lacks_input_shape(root) and any(layer.weights for layer in root.walk()):
         message = "The Sequential stores no input shape, so it has no variables yet when its weights are loaded."
         yield lambda release: True, _no(message, [root.name])
-    if flattens_open_size(root):
-        message = "The Sequential does not store the length of its input, which its Dense layer needs after Flatten."
+    if needs_open_size(root):
+        message = "The Sequential does not store the length of its input, which the weights of a later layer depend on."
         yield lambda release: True, _no(message, [root.name])
     if shuffled := stored_out_of_order(root, saved.artifact):
         message = "A nested model was saved frozen and its config does not say so, which shuffles its weights."
         yield lambda release: True, _no(message, shuffled)
+    if thawed := [layer.name for layer in root.layers if _is_shuffled_by_thawing(layer)]:
+        first, last = THAWS_BIDIRECTIONAL
+        message = f"From {first} to {last} a frozen Bidirectional loads as trainable, which shuffles the weights."
+        yield lambda release: first <= release <= last, _no(message, thawed, "Load it in a later release.")
+
+
+def _is_shuffled_by_thawing(top: Layer) -> bool:
+    frozen = (layer for layer in top.walk() if layer.kind == "Bidirectional" and not layer.is_trainable)
+    thawed = {inner for layer in frozen for half in layer.children if half.is_trainable for inner in half.walk()}
+    return bool(thawed) and hdf5_order(top) != sorted(
+        places(top), key=lambda place: not (place.is_trained or place.layer in thawed)
+    )
+
+
+def _uneven_halves(root: Model) -> Iterator[Rule]:
+    """The loader gives each direction half of the arrays, and takes the third of an LSTM or GRU for its bias."""
+    pairs = ((layer, layer.children) for layer in root.walk() if layer.kind == "Bidirectional")
+    if uneven := [
+        layer.name
+        for layer, halves in pairs
+        if [bool(half.get("use_bias")) for half in halves] == [True, False] and halves[1].kind in ("LSTM", "GRU")
+    ]:
+        message = "Keras 2 does not read an .h5 file back in which only the forward half of a Bidirectional has a bias."
+        yield lambda release: release < KERAS_3, _no(message, uneven, "Save the model in another format.")
 
 
 def _sequential(model: Model, saved: SavedKeras) -> Iterator[Rule]:
@@ -59,7 +87,8 @@ def _sequential(model: Model, saved: SavedKeras) -> Iterator[Rule]:
     if model.layers[0].is_implied and any(layer.input_shape for layer in model.layers[1:2]):
         message = "Without an InputLayer, Keras 3 takes the batch axis of the first layer's shape for one more axis."
         yield _is_keras_3, replace(_no(message, [model.layers[1].name]), rewrite="--target-tf")
-    if bases := [layer.name for layer in model.layers[:-1] if isinstance(layer, Model) and _returns_list(layer)]:
+    before_plain = (layer for layer, after in pairwise(model.layers) if not isinstance(after, Model))
+    if bases := [layer.name for layer in before_plain if isinstance(layer, Model) and _returns_list(layer)]:
         first, last = UNPACKS_A_LIST_OF_ONE
         end = FIRST_TO_BUILD_LAYERS_APART if saved.names_by_path else Release(4, 0)
         message = "This Keras makes a list of a nested model's one output, which the Sequential's next layer refuses."
@@ -80,6 +109,12 @@ def _functional(model: Model, saved: SavedKeras) -> Iterator[Rule]:
     if miscounted := spelling.miscounted_layers(model):
         message = "The calls of a nested model are numbered from 1, so Keras 3 fails or hangs on them."
         yield _is_keras_3, _no(message, miscounted)
+        sequentials = (layer for layer in model.layers if isinstance(layer, Model) and layer.name in miscounted)
+        if shapeless := [layer.name for layer in sequentials if spelling.lacks_input_shape(layer)]:
+            message = (
+                "A nested Sequential has no input shape and its calls are numbered from 1, so tf.keras fails or hangs."
+            )
+            yield lambda release: release < KERAS_3, _no(message, shapeless)
     if model.generation == 3:
         if saved.container == "hdf5" and (operations := [x.layer.name for x in model.calls if _is_operation(x)]):
             message = (

@@ -8,7 +8,7 @@ from ckptscope.formats.dtypes import Shape
 from ckptscope.graphs import shapes
 from ckptscope.keras.builder import NoExactFormError
 from ckptscope.keras.classes import RECURRENT_LAYERS, present_kind
-from ckptscope.keras.consistency import flattens_open_size
+from ckptscope.keras.consistency import needs_open_size
 from ckptscope.keras.description import INPUT_LAYER, Layer, Model, TensorSpec
 from ckptscope.keras.translation.context import Context
 from ckptscope.keras.variables import is_channels_first
@@ -38,7 +38,7 @@ def input_layer(context: Context, model: Model, stored: Layer, name: str, fed: T
         if not _is_enough(model, shape):
             raise NoExactFormError(_NOT_STORED)
         context.note("assumed", f"the input has the shape {shape_text(shape)}, which the file does not store")
-    elif fed is None and flattens_open_size(model):
+    elif fed is None and needs_open_size(model):
         raise NoExactFormError(_NOT_STORED)
     shapes.check(shape or ())
     flags = {key: True for key in ("sparse", "ragged") if stored.arguments.get(key)}

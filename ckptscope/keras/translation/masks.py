@@ -23,7 +23,7 @@ PASSED_ON = {
     3: _PASSED_ON_BY_BOTH | {"Identity", "Normalization", "Rescaling"},
 }
 _MERGES = {"Add", "Subtract", "Multiply", "Average", "Maximum", "Minimum", "Concatenate"}
-_SKIP_MASKED_IN_KERAS_3 = {"Multiply", "Maximum", "Minimum"}
+SKIP_MASKED_IN_KERAS_3 = {"Multiply", "Maximum", "Minimum"}
 _RECURRENT = {*RECURRENT_LAYERS, "Bidirectional"}
 _USERS = {*_RECURRENT, "GlobalAveragePooling1D", "Attention", "AdditiveAttention", "MultiHeadAttention", "Softmax"}
 
@@ -154,7 +154,7 @@ class Reconciler:
         if layer.is_custom or (is_same and not (self.is_rewired and layer.kind in _USERS)):
             return args, kwargs
         kind = {"mul": "Multiply", "max": "Maximum"}.get(str(layer.arguments.get("mode")), layer.kind)
-        if kind in _SKIP_MASKED_IN_KERAS_3 or (kind == "GroupNormalization" and self.generations[0] == 2):
+        if kind in SKIP_MASKED_IN_KERAS_3 or (kind == "GroupNormalization" and self.generations[0] == 2):
             if (self.generations[0] == 3 or kind == "GroupNormalization") and any(map(self._wanted, inputs)):
                 raise NoExactFormError("it leaves masked values out, which the target's layer does not")
             return map_links(self._unmasked, args) if self.generations[1] == 3 else args, kwargs

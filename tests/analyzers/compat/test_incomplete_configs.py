@@ -24,6 +24,12 @@ def without_length(keras):
     return model, lambda config: config["layers"].pop(0), "3"
 
 
+def unshared_weights_without_length(keras):
+    layers = keras.layers
+    model = keras.Sequential([keras.Input((3,)), layers.Embedding(4, 2), layers.LocallyConnected1D(2, 2)])
+    return model, lambda config: config["layers"].pop(0), "3"
+
+
 def frozen_without_a_word(keras):
     def thaw(config):
         text = json.dumps(config["layers"][1])
@@ -35,7 +41,9 @@ def frozen_without_a_word(keras):
     return keras.Sequential([keras.Input((3,)), base]), thaw, None
 
 
-@pytest.mark.parametrize("build", [without_input_layer, without_length, frozen_without_a_word])
+@pytest.mark.parametrize(
+    "build", [without_input_layer, without_length, unshared_weights_without_length, frozen_without_a_word]
+)
 def test_it_gets_a_no_and_converts(tf, tmp_path, build):
     import tf_keras
 
@@ -47,7 +55,7 @@ def test_it_gets_a_no_and_converts(tf, tmp_path, build):
         for layer in stored["config"]["layers"]:
             layer.pop("build_config", None)
         file.attrs["model_config"] = json.dumps(stored)
-    with pytest.raises(ValueError):
+    with pytest.raises((ValueError, TypeError)):
         tf_keras.models.load_model(path)
     assert ckptscope.compat(path, target_tf="2.15").result.verdicts.keras == "no"
     if shape:
