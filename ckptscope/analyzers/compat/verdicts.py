@@ -60,7 +60,9 @@ def check_compatibility(
 
     home = Release.of(writer.oldest or writer.newest)
     result = Compatibility(
-        _target_summary(verdicts, writer, target) if verdicts else _range_summary(releases, check.uses, writer),
+        _target_summary(verdicts, blockers, writer, target)
+        if verdicts
+        else _range_summary(releases, check.uses, writer),
         writer,
         describe_consumer(target),
         releases,
@@ -136,11 +138,13 @@ def _tf_keras_advice(check: ReleaseCheck, target: Target, verdicts: Verdicts) ->
         yield codes.USE_TF_KERAS(fix=fix, releases=describe_kerases(working))
 
 
-def _target_summary(verdicts: Verdicts, writer: Writer, target: Target) -> str:
+def _target_summary(verdicts: Verdicts, blockers: Iterable[Blocker], writer: Writer, target: Target) -> str:
     answers = verdicts.by_use()
     answer = worst(answers.values())
     uses = [USE_NAMES[use] for use in answers if answers[use] == answer]
     outcome = {"yes": "nothing blocks {}", "no": "{} will fail", "unknown": "the file alone does not settle {}"}[answer]
+    if {blocker.code for blocker in blockers if blocker.answer == "no"} == {codes.CHANGED_MEANING}:
+        outcome = "{} gives a model that computes other numbers"
     return f"{answer.capitalize()}: in {target}, {outcome.format(listed(uses))}. It was written by {writer.phrase}."
 
 

@@ -37,6 +37,8 @@ def test_tf_keras_is_offered_where_it_loads_the_file():
 def test_a_changed_formula_is_a_no():
     found = blockers(COMPAT / "2.8/hard_sigmoid_head_h5/model.h5", "2.19")
     assert [(blocker.code, blocker.op) for blocker in found] == [("changed-meaning", "hard_sigmoid")]
+    summary = ckptscope.compat(COMPAT / "2.8/hard_sigmoid_head_h5/model.h5", target_tf="2.19").result.summary
+    assert "computes other numbers" in summary
 
 
 def test_bytecode_depends_on_python():
