@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 
+from ckptscope.formats.dtypes import Shape
 from ckptscope.graphs import shapes
 from ckptscope.keras.attaching import attach_weights
 from ckptscope.keras.classes import LOOKUP_LAYERS
@@ -49,15 +50,24 @@ def needs_open_size(model: Model) -> bool:
     specs: dict[Call, list[TensorSpec]] = {}
     with suppress(shapes.ConflictError, IndexError):
         for call in model.calls:
-            if call.layer.kind.startswith("LocallyConnected"):
-                return None in (specs[call.inputs[0].call][0].shape or ())[1:]
+            for link in call.inputs[:1]:
+                if (given := specs[link.call][link.output].shape) is None:
+                    return False
+                if None in given[1:] and _is_sized_by_open_axis(call.layer, given):
+                    return True
             specs[call] = output_specs(call, lambda link: specs[link.call][link.output])
-            if call.layer.kind == "Flatten" and specs[call][0].shape == (None, None):
-                known = specs[call.inputs[0].call][0].shape is not None
-                return known and any(
-                    after.layer.kind == "Dense" and after.inputs[0].call is call for after in model.calls
-                )
     return False
+
+
+def _is_sized_by_open_axis(layer: Layer, given: Shape) -> bool:
+    def open_sizes(shape: Shape) -> int:
+        return sum((variable.shape or ()).count(None) for variable in variables_of(layer, shape) or ())
+
+    axes = layer.arguments.get("axis")
+    if layer.kind.endswith("Normalization") and isinstance(axes, list | tuple):  # their shapes differ by generation
+        return any(size is None and (axis in axes or axis - len(given) in axes) for axis, size in enumerate(given))
+    closed = tuple(size or 1 for size in given)
+    return layer.kind.startswith("LocallyConnected") or open_sizes(given) > open_sizes(closed)
 
 
 def _is_plain(layer: Layer) -> bool:

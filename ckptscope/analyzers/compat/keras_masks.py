@@ -15,6 +15,7 @@ from ckptscope.releases import Release
 
 WITHOUT_NESTED_MASKS = Release(1, 12)
 FIRST_TO_ZERO_MASKED_STEPS = Release(1, 13)
+FIRST_WITH_MASKED_SOFTMAX = Release(2, 4)
 FIRST_TO_SKIP_MASKED = Release(3, 4)
 
 
@@ -28,6 +29,10 @@ def mask_rules(saved: SavedKeras) -> Iterator[Rule]:
             message = f"TensorFlow {WITHOUT_NESTED_MASKS} refuses a mask at the input of a nested model."
             blocker = Blocker(codes.KERAS_FORMAT, "no", message, "Use a newer release.", nodes=(layer.name,), count=1)
             yield partial(eq, WITHOUT_NESTED_MASKS), blocker
+        if layer.kind == "TimeDistributed" and any(inner.kind == "Softmax" for inner in layer.children):
+            message = "A newer Softmax takes the mask that TimeDistributed hands it, which can fail or change numbers."
+            blocker = Blocker(codes.CHANGED_MEANING, "unknown", message, op="Softmax", nodes=(layer.name,), count=1)
+            yield partial(le, FIRST_WITH_MASKED_SOFTMAX), blocker
         if layer.is_custom or not (change := _change(layer, saved)) or not shows_masked_steps(model, layer):
             continue
         first, message = change

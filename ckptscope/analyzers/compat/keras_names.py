@@ -228,7 +228,7 @@ def _lambda(mention: Mention, saved: SavedKeras, keras: Keras) -> Iterator[Block
         way_out = "If you trust the file, load it with safe_mode=False in that Python."
         message = f"{held}, which this Keras refuses by default."
         yield found(mention, codes.LAMBDA_BYTECODE, "no", message, way_out if is_at_home else BUILD_FROM_CODE)
-    elif spans and not spans[0][0] <= min(keras.release, KERAS_3) <= spans[0][1]:
+    elif spans and not saved.has_traces and not spans[0][0] <= min(keras.release, KERAS_3) <= spans[0][1]:
         yield found(
             mention, codes.LAMBDA_BYTECODE, "no", f"{held}, in which this release does not run.", BUILD_FROM_CODE
         )

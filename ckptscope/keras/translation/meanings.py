@@ -13,6 +13,8 @@ from ckptscope.keras.translation.context import Context, Plan, changed, known_si
 from ckptscope.keras.variables import is_channels_first, per_axis
 from ckptscope.releases import Release
 
+_OPEN_SIZES = "Keras 3 needs the sizes of its input, which the model leaves open; give them with --input-shape"
+
 
 def adjust(context: Context, layer: Layer, first: Link) -> Plan | None:
     return _RULES[layer.kind](context, layer, first) if layer.kind in _RULES else None
@@ -105,7 +107,30 @@ def _hashing(context: Context, layer: Layer, first: Link) -> Plan | None:
     return [changed(layer, salt=None)]
 
 
+def _einsum_dense(context: Context, layer: Layer, first: Link) -> Plan | None:
+    """Keras 3 declares the axes behind a leading ellipsis in reverse order, and builds later layers on that."""
+    own = str(layer.arguments.get("equation")).partition(",")[0]
+    if context.builder.generation == 2 or context.source.generation == 3 or not own.startswith("..."):
+        return None
+    elided = list((first.shape or ())[1 : -len(own.removeprefix("..."))])
+    if elided == elided[::-1]:
+        return None
+    sizes = [*elided, *per_axis(layer.arguments["output_shape"], 1)]
+    if sizes.count(None) > 1:
+        raise NoExactFormError(_OPEN_SIZES)
+    context.note("changed", "a Reshape follows it, since Keras 3 misjudges the shape of its output")
+    return [changed(layer), context.new("Reshape", target_shape=[size or -1 for size in sizes])]
+
+
+def _convolutional_lstm(context: Context, layer: Layer, first: Link) -> Plan | None:
+    if context.builder.generation == 3 and None in (first.shape or ())[2:]:
+        raise NoExactFormError(_OPEN_SIZES)
+    return None
+
+
 _RULES: dict[str, Callable[[Context, Layer, Link], Plan | None]] = {
+    **{f"ConvLSTM{rank}D": _convolutional_lstm for rank in (1, 2, 3)},
+    "EinsumDense": _einsum_dense,
     "Hashing": _hashing,
     "RandomCrop": _random_crop,
     "LeakyReLU": _leaky_relu,

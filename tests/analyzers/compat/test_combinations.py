@@ -168,3 +168,12 @@ def test_a_model_takes_the_list_that_a_nested_model_gives(tf, keras_2, tmp_path)
         file.attrs["model_config"] = json.dumps(stored)
     assert np.allclose(tf.keras.models.load_model(path)(X), model(X), atol=1e-6)
     assert verdict(path, tf.keras) != "no"
+
+
+def test_a_masked_softmax_in_time_distributed_gets_no_yes(tf, keras_2, tmp_path):
+    layers = keras_2.layers
+    model = functional(keras_2, layers.Embedding(4, 2), layers.TimeDistributed(layers.Softmax()), shape=(3,))
+    save_as_standalone(model, path := tmp_path / "m.h5", lambda c: c["layers"][1]["config"].update(mask_zero=True))
+    with pytest.raises((ValueError, tf.errors.InvalidArgumentError)):
+        keras_2.models.load_model(path)(IDS)
+    assert ("changed-meaning", "Softmax") in [(x.code, x.op) for x in compat(path, keras_2).blockers]

@@ -18,16 +18,22 @@ def without_input_layer(keras):
     return model, lambda config: config["layers"].pop(0), None
 
 
-def without_length(keras):
-    layers = keras.layers
-    model = keras.Sequential([keras.Input((3,)), layers.Embedding(4, 2), layers.Flatten(), layers.Dense(2)])
-    return model, lambda config: config["layers"].pop(0), "3"
+def without_length(*later):
+    def build(keras):
+        layers = [getattr(keras.layers, kind)(*arguments) for kind, *arguments in later]
+        model = keras.Sequential([keras.Input((3,)), keras.layers.Embedding(4, 2), *layers])
+        return model, lambda config: config["layers"].pop(0), "3"
+
+    return build
 
 
-def unshared_weights_without_length(keras):
-    layers = keras.layers
-    model = keras.Sequential([keras.Input((3,)), layers.Embedding(4, 2), layers.LocallyConnected1D(2, 2)])
-    return model, lambda config: config["layers"].pop(0), "3"
+SIZED_BY_LENGTH = [
+    without_length(["Flatten"], ["Dense", 2]),
+    without_length(["Flatten"], ["Dropout", 0.1], ["BatchNormalization"]),
+    without_length(["LayerNormalization", [1, 2]]),
+    without_length(["LocallyConnected1D", 2, 2]),
+    without_length(["PReLU"]),
+]
 
 
 def frozen_without_a_word(keras):
@@ -41,9 +47,7 @@ def frozen_without_a_word(keras):
     return keras.Sequential([keras.Input((3,)), base]), thaw, None
 
 
-@pytest.mark.parametrize(
-    "build", [without_input_layer, without_length, unshared_weights_without_length, frozen_without_a_word]
-)
+@pytest.mark.parametrize("build", [without_input_layer, *SIZED_BY_LENGTH, frozen_without_a_word])
 def test_it_gets_a_no_and_converts(tf, tmp_path, build):
     import tf_keras
 

@@ -219,3 +219,21 @@ def test_own_functions_that_keras_later_got_are_not_taken_for_its_own_in_silence
     assert codes(report) == {"conversion-assumes", "left-out-of-copy"}
     assert not loaded(report).compiled
     assert {"custom-object", "changed-meaning"} <= codes(ckptscope.compat(path, target_tf="2.15"))
+
+
+@pytest.mark.parametrize("rows", [6, None])
+def test_an_ellipsis_over_unequal_axes_keeps_their_order(old, tmp_path, rows):
+    layers = [old.layers.EinsumDense("...b,bc->...c", [2]), old.layers.PReLU(shared_axes=[1])]
+    model, path = saved(old, tmp_path, *layers, shape=(rows, 4, 3))
+    x = np.random.default_rng(0).normal(size=(2, 6, 4, 3)).astype("f4")
+    assert_allclose(loaded(ckptscope.convert(path, tmp_path / "new.keras"))(x), model(x), atol=1e-6)
+
+
+def test_a_convolutional_lstm_needs_its_image_size_in_keras_3(old, tmp_path):
+    model, path = saved(old, tmp_path, old.layers.ConvLSTM2D(2, 1), shape=(None, None, None, 3))
+    assert codes(ckptscope.convert(path, tmp_path / "new.keras")) == {"no-exact-form"}
+    assert not (tmp_path / "new.keras").exists()
+    x = np.random.default_rng(0).normal(size=(2, 2, 4, 5, 3)).astype("f4")
+    assert_allclose(
+        loaded(ckptscope.convert(path, tmp_path / "new.keras", input_shape="2,4,5,3"))(x), model(x), atol=1e-5
+    )
