@@ -74,6 +74,6 @@ def _from_weights(model: Model) -> Shape:
 
 def _is_enough(model: Model, shape: Shape) -> bool:
     """Flattening a tensor whose sizes are open leaves the next layer nothing to build from."""
-    return None not in shape[1:] or not any(
-        layer.kind in ("Flatten", "Reshape") or layer.kind.startswith("Locally") for layer in model.walk()
-    )
+    if None not in shape[1:]:  # a Dense layer's kernel does not tell the rank, which a later model may contradict
+        return all(len(layer.input_shape or ()) <= len(shape) for layer in model.walk())
+    return not any(layer.kind in ("Flatten", "Reshape") or layer.kind.startswith("Locally") for layer in model.walk())

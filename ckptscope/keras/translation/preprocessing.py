@@ -76,6 +76,9 @@ def _lookup(context: Context, layer: Layer) -> Layer:
     # Until TensorFlow 2.4 this was on by default, and the table held the unknown token once, whatever its slots.
     if layer.arguments.get("pad_to_max_tokens") and not layer.arguments.get("max_tokens"):
         gone["pad_to_max_tokens"] = False
+    is_index = layer.kind != "TextVectorization" and layer.get("output_mode") == "int"
+    if is_index and context.builder.generation == 2 and "float" in layer.dtype:
+        gone["dtype"] = "int64"  # Keras 3 stores its default policy, which Keras 2 takes for the type of the indices
     special = layer.arguments.get("mask_token"), layer.arguments.get("oov_token")
     if layer.kind != "TextVectorization" and 0 < words.count(special[1]) < layer.get("num_oov_indices", 1):
         words = [word for word in words if word not in special]

@@ -54,6 +54,14 @@ def time_major(context: Context, layer: Layer, first: Link) -> Plan | None:
     return swapped
 
 
+def open_unrolling(context: Context, layer: Layer, first: Link) -> Plan | None:
+    steps = (first.shape or ())[1:2]
+    if context.builder.generation == 3 or not layer.arguments.get("unroll") or layer.is_custom or steps != (None,):
+        return None
+    context.note("changed", "it runs as a loop, since Keras 2 unrolls only a fixed number of steps")
+    return [changed(layer, unroll=False)]
+
+
 def carried_outputs(context: Context, layer: Layer, first: Link) -> Plan | None:
     """At a masked step an old Bidirectional repeats its last output. From TensorFlow 1.13 on it always gives zeros."""
     halves, source = layer.children, context.source

@@ -44,6 +44,7 @@ _RULES: tuple[Rule, ...] = (
     retired.compose,
     recurrent.cudnn,
     recurrent.time_major,
+    recurrent.open_unrolling,
     recurrent.wrappers,
     preprocessing.state_into_config,
     activations.rename,

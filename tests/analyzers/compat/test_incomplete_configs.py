@@ -18,6 +18,13 @@ def without_input_layer(keras):
     return model, lambda config: config["layers"].pop(0), None
 
 
+def without_rank(keras):
+    start = keras.Input((3, 2))
+    pooling = keras.Model(start, keras.layers.GlobalAveragePooling1D()(start))
+    model = keras.Sequential([keras.Input((3, 1)), keras.layers.Dense(2), pooling])
+    return model, lambda config: config["layers"].pop(0), "3,1"
+
+
 def without_length(*later):
     def build(keras):
         layers = [getattr(keras.layers, kind)(*arguments) for kind, *arguments in later]
@@ -47,7 +54,7 @@ def frozen_without_a_word(keras):
     return keras.Sequential([keras.Input((3,)), base]), thaw, None
 
 
-@pytest.mark.parametrize("build", [without_input_layer, *SIZED_BY_LENGTH, frozen_without_a_word])
+@pytest.mark.parametrize("build", [without_input_layer, without_rank, *SIZED_BY_LENGTH, frozen_without_a_word])
 def test_it_gets_a_no_and_converts(tf, tmp_path, build):
     import tf_keras
 
@@ -65,4 +72,5 @@ def test_it_gets_a_no_and_converts(tf, tmp_path, build):
     if shape:
         assert codes(ckptscope.convert(path, tmp_path / "new.keras")) == {"no-exact-form"}
     ckptscope.convert(path, tmp_path / "new.keras", input_shape=shape)
-    assert_allclose(tf.keras.models.load_model(tmp_path / "new.keras")(X * 1.0), model(X * 1.0), atol=1e-5)
+    x = X.reshape(-1, *model.input_shape[1:]) * 1.0
+    assert_allclose(tf.keras.models.load_model(tmp_path / "new.keras")(x), model(x), atol=1e-5)

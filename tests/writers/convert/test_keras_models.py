@@ -237,3 +237,14 @@ def test_a_convolutional_lstm_needs_its_image_size_in_keras_3(old, tmp_path):
     assert_allclose(
         loaded(ckptscope.convert(path, tmp_path / "new.keras", input_shape="2,4,5,3"))(x), model(x), atol=1e-5
     )
+
+
+def test_keras_2_gets_integer_indices_and_a_loop_over_open_steps(tf, old, tmp_path):
+    layers = tf.keras.layers
+    start = tf.keras.Input((None,), dtype="int64")
+    indices = layers.IntegerLookup(vocabulary=[7, 9], dtype="float32")(start)
+    model = tf.keras.Model(start, layers.LSTM(2, unroll=True)(layers.Embedding(3, 2)(indices)))
+    model.save(tmp_path / "new.keras")
+    ckptscope.convert(tmp_path / "new.keras", tmp_path / "old.h5", to="keras2")
+    x = np.array([[7, 9, 1]])
+    assert_allclose(old.models.load_model(tmp_path / "old.h5")(x), model(x), atol=1e-6)
