@@ -1,6 +1,7 @@
 """Layers that get a mask, and that a release treats otherwise than the writer did."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from operator import eq, le
 
@@ -10,12 +11,19 @@ from ckptscope.analyzers.compat.keras_wiring import Rule
 from ckptscope.findings import codes
 from ckptscope.keras.classes import is_standalone
 from ckptscope.keras.description import Layer, Link, Model, links
-from ckptscope.keras.translation.masks import SKIP_MASKED_IN_KERAS_3, Mask, Masks, output_mask, shows_masked_steps
+from ckptscope.keras.translation.masks import (
+    FIRST_WITH_MASKED_SOFTMAX,
+    SKIP_MASKED_IN_KERAS_3,
+    Mask,
+    Masks,
+    ignored_its_mask,
+    output_mask,
+    shows_masked_steps,
+)
 from ckptscope.releases import Release
 
 WITHOUT_NESTED_MASKS = Release(1, 12)
 FIRST_TO_ZERO_MASKED_STEPS = Release(1, 13)
-FIRST_WITH_MASKED_SOFTMAX = Release(2, 4)
 FIRST_TO_SKIP_MASKED = Release(3, 4)
 
 
@@ -29,9 +37,11 @@ def mask_rules(saved: SavedKeras) -> Iterator[Rule]:
             message = f"TensorFlow {WITHOUT_NESTED_MASKS} refuses a mask at the input of a nested model."
             blocker = Blocker(codes.KERAS_FORMAT, "no", message, "Use a newer release.", nodes=(layer.name,), count=1)
             yield partial(eq, WITHOUT_NESTED_MASKS), blocker
-        if layer.kind == "TimeDistributed" and any(inner.kind == "Softmax" for inner in layer.children):
-            message = "A newer Softmax takes the mask that TimeDistributed hands it, which can fail or change numbers."
-            blocker = Blocker(codes.CHANGED_MEANING, "unknown", message, op="Softmax", nodes=(layer.name,), count=1)
+        is_given = any(links(call.kwargs.get("mask")) for call in model.calls if call.layer is layer)
+        if ignored_its_mask(layer, saved.writer) and not is_given:
+            message = f"From {FIRST_WITH_MASKED_SOFTMAX} on, Softmax adds the mask of its input, which does not fit it."
+            blocker = Blocker(codes.KERAS_FORMAT, "no", message, "Load it in the Keras that wrote it.", "Softmax")
+            blocker = replace(blocker, nodes=(layer.name,), count=1)
             yield partial(le, FIRST_WITH_MASKED_SOFTMAX), blocker
         if layer.is_custom or not (change := _change(layer, saved)) or not shows_masked_steps(model, layer):
             continue

@@ -10,7 +10,9 @@ from ckptscope.keras.builder import NoExactFormError
 from ckptscope.keras.classes import RECURRENT_LAYERS
 from ckptscope.keras.description import Layer, Link, Model, links, map_links
 from ckptscope.keras.translation.context import Context
+from ckptscope.releases import Release
 
+FIRST_WITH_MASKED_SOFTMAX = Release(2, 4)
 _PASSED_ON_BY_BOTH = {
     *("Activation", "ActivityRegularization", "AlphaDropout", "BatchNormalization", "Dense", "Dropout", "ELU"),
     *("GaussianDropout", "GaussianNoise", "GroupNormalization", "LayerNormalization", "LeakyReLU", "PReLU", "ReLU"),
@@ -99,6 +101,14 @@ def _uses_mask(layer: Layer) -> bool:
     return any(inner.kind in _USERS or inner.is_custom for inner in layer.walk())
 
 
+def ignored_its_mask(layer: Layer, writer: Release | None) -> bool:
+    """A Softmax from before it took one. TensorFlow 2.3 stamps its files as Keras 2.4."""
+    inner = layer.children[0] if layer.kind == "TimeDistributed" and layer.children else layer
+    return (
+        inner.kind == "Softmax" and not inner.is_custom and writer is not None and writer <= FIRST_WITH_MASKED_SOFTMAX
+    )
+
+
 def shows_masked_steps(model: Model, layer: Layer) -> bool:
     """Whether a layer's outputs at masked steps count for anything after it. A user's layer is taken to skip them."""
     showing = {call for call in model.calls if call.layer is layer}
@@ -151,6 +161,13 @@ class Reconciler:
         """The arguments with which the target's layer sees the mask that the source's saw."""
         inputs = links(args[:1])
         is_same = self.generations[0] == self.generations[1]
+        is_old_softmax = ignored_its_mask(layer, Release.of(self._context.source.version))
+        if is_old_softmax and not links(kwargs.get("mask")) and any(link in self.actual for link in inputs):
+            if self._context.builder.target.release < FIRST_WITH_MASKED_SOFTMAX:
+                return args, kwargs
+            self._context.note("changed", "it gets no mask, which its writer ignored and the target would apply")
+            self.is_rewired = True
+            return map_links(self._unmasked, args), kwargs
         if layer.is_custom or (is_same and not (self.is_rewired and layer.kind in _USERS)):
             return args, kwargs
         kind = {"mul": "Multiply", "max": "Maximum"}.get(str(layer.arguments.get("mode")), layer.kind)

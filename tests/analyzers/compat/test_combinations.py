@@ -170,10 +170,15 @@ def test_a_model_takes_the_list_that_a_nested_model_gives(tf, keras_2, tmp_path)
     assert verdict(path, tf.keras) != "no"
 
 
-def test_a_masked_softmax_in_time_distributed_gets_no_yes(tf, keras_2, tmp_path):
+@pytest.mark.parametrize("is_wrapped", [True, False])
+def test_an_old_softmax_ignored_its_mask(tf, keras_2, tmp_path, is_wrapped):
     layers = keras_2.layers
-    model = functional(keras_2, layers.Embedding(4, 2), layers.TimeDistributed(layers.Softmax()), shape=(3,))
+    softmax = layers.TimeDistributed(layers.Softmax()) if is_wrapped else layers.Softmax()
+    model = functional(keras_2, layers.Embedding(4, 2), softmax, shape=(3,))
     save_as_standalone(model, path := tmp_path / "m.h5", lambda c: c["layers"][1]["config"].update(mask_zero=True))
     with pytest.raises((ValueError, tf.errors.InvalidArgumentError)):
         keras_2.models.load_model(path)(IDS)
-    assert ("changed-meaning", "Softmax") in [(x.code, x.op) for x in compat(path, keras_2).blockers]
+    assert [x.op for x in compat(path, keras_2).blockers if x.answer == "no"] == ["Softmax"]
+    for keras, to, name in ((keras_2, "keras2", "new.h5"), (tf.keras, "keras3", "new.keras")):
+        ckptscope.convert(path, tmp_path / name, to=to)
+        assert np.allclose(keras.models.load_model(tmp_path / name)(IDS), model(IDS))
