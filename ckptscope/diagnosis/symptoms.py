@@ -67,7 +67,3 @@ def find_symptoms(text: str) -> dict[str, list[Details]]:
             if details not in found.setdefault(symptom, []):
                 found[symptom].append(details)
     return found
-
-
-def known_symptoms() -> set[str]:
-    return {symptom for symptom, _, _ in _templates()}

@@ -100,7 +100,7 @@ def _note_masks_within_keras_3(model: Model, writer: Release | None, target: Ker
     if writer is None or not KERAS_3 <= writer < target.release:
         return
     layers = list(model.walk())
-    is_masked = any(layer.kind == "Masking" or layer.get("mask_zero") for layer in layers)
+    is_masked = any(layer.starts_mask for layer in layers)
     if is_masked and any("Attention" in layer.kind or isinstance(layer, Model) for layer in layers[1:]):
         log.note("assumed", f"{target} treats masked steps as Keras {writer} did")
 

@@ -84,6 +84,10 @@ class Layer(Component):
         return self.is_operation or (not self.is_custom and (self.kind == "Lambda" or self.kind in OPERATOR_LAYERS))
 
     @property
+    def starts_mask(self) -> bool:
+        return self.kind == "Masking" or bool(self.arguments.get("mask_zero"))
+
+    @property
     def is_trainable(self) -> bool:
         return self.arguments.get("trainable") is not False
 

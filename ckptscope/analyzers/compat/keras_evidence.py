@@ -61,7 +61,7 @@ def _of_whole(saved: SavedKeras) -> Iterator[tuple[Construct, str]]:
     layers = list(saved.root.walk()) if saved.root else []
     is_early = saved.generation == 2 and saved.writer is not None and saved.writer <= _LAST_EXPERIMENTAL
     writer = "tf.keras 2.3 to 2.5" if is_early and _writer(saved) == "tf.keras" else _writer(saved)
-    is_masked = any(layer.kind == "Masking" or layer.arguments.get("mask_zero") for layer in layers)
+    is_masked = any(layer.starts_mask for layer in layers)
     for layer in layers:
         is_bilinear = layer.arguments.get("interpolation") == "bilinear"
         if layer.kind in (*LOOKUP_LAYERS, "RandomCrop") or (layer.kind == "UpSampling2D" and is_bilinear):

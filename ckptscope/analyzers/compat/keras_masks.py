@@ -1,11 +1,11 @@
 """Layers that get a mask, and that a release treats otherwise than the writer did."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from operator import eq, le
 
-from ckptscope.analyzers.compat.blocker import Blocker
+from ckptscope.analyzers.compat.blocker import Answer, Blocker
+from ckptscope.analyzers.compat.keras_names import USE_THE_WRITER
 from ckptscope.analyzers.compat.keras_saved import SavedKeras
 from ckptscope.analyzers.compat.keras_wiring import Rule
 from ckptscope.findings import codes
@@ -33,25 +33,23 @@ def mask_rules(saved: SavedKeras) -> Iterator[Rule]:
     masked: dict[Layer, Model] = {}
     _follow_masks(saved.root, frozenset(), masked, {})
     for layer, model in masked.items():
+        at_layer = partial(Blocker, nodes=(layer.name,), count=1)
         if isinstance(layer, Model) and not layer.is_sequential:
             message = f"TensorFlow {WITHOUT_NESTED_MASKS} refuses a mask at the input of a nested model."
-            blocker = Blocker(codes.KERAS_FORMAT, "no", message, "Use a newer release.", nodes=(layer.name,), count=1)
-            yield partial(eq, WITHOUT_NESTED_MASKS), blocker
-        is_given = any(links(call.kwargs.get("mask")) for call in model.calls if call.layer is layer)
-        if ignored_its_mask(layer, saved.writer) and not is_given:
-            message = f"From {FIRST_WITH_MASKED_SOFTMAX} on, Softmax adds the mask of its input, which does not fit it."
-            blocker = Blocker(codes.KERAS_FORMAT, "no", message, "Load it in the Keras that wrote it.", "Softmax")
-            blocker = replace(blocker, nodes=(layer.name,), count=1)
-            yield partial(le, FIRST_WITH_MASKED_SOFTMAX), blocker
-        if layer.is_custom or not (change := _change(layer, saved)) or not shows_masked_steps(model, layer):
-            continue
-        first, message = change
-        # The layers behind a nested model may skip those steps again.
-        blocker = Blocker(
-            codes.CHANGED_MEANING, "no" if model is saved.root else "unknown", message,
-            "Load it in the Keras that wrote it.", layer.kind, nodes=(layer.name,), count=1,
-        )  # fmt: skip
-        yield partial(le, first), blocker
+            yield partial(eq, WITHOUT_NESTED_MASKS), at_layer(codes.KERAS_FORMAT, "no", message, "Use a newer release.")
+        if ignored_its_mask(layer, saved.writer) and not _gets_mask_by_name(layer, model):
+            first = FIRST_WITH_MASKED_SOFTMAX
+            message = f"From {first} on, Softmax adds the mask of its input, which does not fit it."
+            yield partial(le, first), at_layer(codes.KERAS_FORMAT, "no", message, USE_THE_WRITER, "Softmax")
+        if not layer.is_custom and (change := _change(layer, saved)) and shows_masked_steps(model, layer):
+            first, message = change
+            # The layers behind a nested model may skip those steps again.
+            answer: Answer = "no" if model is saved.root else "unknown"
+            yield partial(le, first), at_layer(codes.CHANGED_MEANING, answer, message, USE_THE_WRITER, layer.kind)
+
+
+def _gets_mask_by_name(layer: Layer, model: Model) -> bool:
+    return any(links(call.kwargs.get("mask")) for call in model.calls if call.layer is layer)
 
 
 def _change(layer: Layer, saved: SavedKeras) -> tuple[Release, str] | None:

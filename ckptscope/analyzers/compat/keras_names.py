@@ -20,6 +20,7 @@ FIRST_TO_REFUSE_ZIPPED_BYTECODE = Release(2, 13)
 FIRST_TO_REFUSE_ALL_BYTECODE = Release(3, 11)
 FIRST_TO_GO_BY_PATH_ALONE = Release(3, 16)
 BUILD_FROM_CODE = "Build the model from code and call load_weights."
+USE_THE_WRITER = "Load it in the Keras that wrote it."
 
 _CHOSEN_AT_COMPILE = ("accuracy", "acc", "crossentropy", "ce")
 _OLD_LAMBDA_KEYS = ("module", "function_type", "output_shape_type", "output_shape_module")
@@ -123,7 +124,7 @@ def _unknown(mention: Mention, saved: SavedKeras) -> Blocker:
     if is_own or not any(_is_known(mention, saved, keras) for keras in all_kerases()):
         if _was_built_in(mention, saved):
             message = f"The {what} {mention.name} belongs to the Keras that wrote the file, and this one lacks it."
-            return found(mention, codes.UNKNOWN_CLASS, "no", message, "Load it in the Keras that wrote it.")
+            return found(mention, codes.UNKNOWN_CLASS, "no", message, USE_THE_WRITER)
         message = f"The {what} {mention.name} is not part of Keras: it comes from your own code or from a library."
         return found(mention, codes.CUSTOM_OBJECT, "no", message, "Pass it to load_model in custom_objects.")
     if saved.container == "hdf5" and not mention.module and not mention.in_model and what in ("layer", "schedule"):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ckptscope.analyzers.compat.blocker import Blocker
-from ckptscope.analyzers.compat.keras_names import BUILD_FROM_CODE, found
+from ckptscope.analyzers.compat.keras_names import BUILD_FROM_CODE, USE_THE_WRITER, found
 from ckptscope.analyzers.compat.keras_saved import SavedKeras
 from ckptscope.findings import codes
 from ckptscope.keras.classes import is_standalone
@@ -30,7 +30,7 @@ def value_blockers(mention: Mention, saved: SavedKeras, keras: Keras) -> Iterato
     is_bilinear = mention.name == "UpSampling2D" and mention.arguments.get("interpolation") == "bilinear"
     if is_bilinear and is_standalone(saved.version) and keras.release >= FIRST_TO_INTERPOLATE_FROM_CENTRES:
         message = "Standalone Keras interpolated from the pixels' corners, and this one does so from their centres."
-        yield found(mention, codes.CHANGED_MEANING, "no", message, "Load it in the Keras that wrote it.")
+        yield found(mention, codes.CHANGED_MEANING, "no", message, USE_THE_WRITER)
     if keras.release < KERAS_3:
         return
     axis = mention.arguments.get("axis")

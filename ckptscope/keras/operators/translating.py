@@ -156,9 +156,7 @@ def _may_change_nothing(expression: Expression) -> bool:
 
 def _may_be_masked(link: Link) -> bool:
     calls = reachable([link.call], lambda call: [each.call for each in call.inputs])
-    return any(
-        inner.kind == "Masking" or inner.arguments.get("mask_zero") for call in calls for inner in call.layer.walk()
-    )
+    return any(inner.starts_mask for call in calls for inner in call.layer.walk())
 
 
 def _layer_dtype(expression: Expression) -> dict[str, Any]:

@@ -21,8 +21,8 @@ from ckptscope.storage.paged import PagedStream
 from ckptscope.writers.contents import ComputedValues, Contents, Hdf5Outline
 from ckptscope.writers.meter import Meter
 
-# Old Keras expects bytes, which h5py 2 returns for ASCII and not for UTF-8.
 _MOST_ATTRIBUTE_BYTES = 64_000
+# Old Keras expects bytes, which h5py 2 returns for ASCII and not for UTF-8.
 _ASCII = h5py.string_dtype("ascii")
 
 
