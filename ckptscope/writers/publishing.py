@@ -27,10 +27,19 @@ class Published(NamedTuple):
     load: tuple[str, ...]  # Python that loads it
 
 
-def publish(output: Output, sources: list[Artifact], write: Callable[[Path], Artifact]) -> Published:
-    """`write` makes the draft, verifies it and returns it, opened. Any exception publishes nothing."""
+def publish(
+    output: Output, sources: list[Artifact], write: Callable[[Path], Artifact], *, for_newest: bool = False
+) -> Published:
+    """`write` makes the draft, verifies it and returns it, opened. Any exception publishes nothing.
+
+    `for_newest` is for a copy that aims at no release: its Keras call is then one that works today.
+    """
     with output.staged() as draft:
-        calls = loading_calls(write(draft))
+        calls = tuple(loading_calls(written := write(draft)))
+        if for_newest and written.format.keras:
+            from ckptscope.analyzers.compat.load_calls import checked_calls
+
+            calls = checked_calls(written, calls, nodes=0).result
         for source in sources:
             source.require_unchanged()
         size = sum(file.size for file in files_under(str(draft.parent)))

@@ -54,7 +54,8 @@ def rewrite_artifact(
             draft.unchecked.append("the input's checksums, which are read only when the copy is written")
         else:
             meter = Meter(progress, input_bytes + sum(tensor.nbytes for tensor in draft.tensors.values()))
-            size, load = publish(target, sources, partial(_write, draft, sources, folder, meter))
+            write = partial(_write, draft, sources, folder, meter)
+            size, load = publish(target, sources, write, for_newest=request.target_tf is None)
             result = replace(result, outcome="written", output_bytes=size, verified=_verified(draft), load=load)
     except Refusal as error:
         refusal = error.finding

@@ -69,6 +69,6 @@ def salvage_artifact(
     left_out = keep_other_files(contents) if kind != "bundle" else []
     meter = Meter(progress, 2 * sum(tensor.nbytes for tensor in contents.tensors.values()))
     target = copy_output(output, exam.best, kind, input_paths(*sources) + exam.borrowed, force)
-    published = publish(target, sources, partial(write_verified, contents, kind, meter))
+    published = publish(target, sources, partial(write_verified, contents, kind, meter), for_newest=True)
     analysis = describe.written(exam, [decision.row for decision in decisions.values()], target.path, kind)
     return Analysis(replace(analysis.result, load=published.load), (*analysis.findings, *left_out), analysis.unchecked)

@@ -261,3 +261,14 @@ def test_a_dropped_object_leaves_the_object_graph(tf, tmp_path):
     fresh = tf.train.Checkpoint(b=tf.Variable(0.0))
     fresh.read(rewritten(prefix, tmp_path / "b", drop="a" + VALUE)).assert_consumed()
     assert fresh.b.numpy() == 2
+
+
+def test_the_printed_call_loads_a_copy_that_keras_3_refuses(tf, tmp_path):
+    import tf_keras
+
+    model = tf_keras.Sequential([tf_keras.Input((2, 3)), tf_keras.layers.LSTM(2)])
+    model.compile("adam", "mse")
+    model.train_on_batch(x := np.ones((1, 2, 3)), np.ones((1, 2)))
+    model.save(tmp_path / "model.h5")
+    (call,) = ckptscope.rewrite(tmp_path / "model.h5", tmp_path / "slim.h5", drop="optimizer").result.load
+    assert_array_equal(eval(call, {"keras": tf.keras, "tf_keras": tf_keras})(x), model(x))
